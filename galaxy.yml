@@ -1,0 +1,28 @@
+---
+namespace: gpuready
+name: nvidia
+version: 0.1.0
+readme: README.md
+description: Takes machines with NVIDIA GPUs to a Kubernetes pod that gets a GPU, or says why it can't.
+authors:
+  - The gpuready.nvidia contributors
+license:
+  - GPL-3.0-or-later
+tags:
+  - infrastructure
+  - linux
+  - kubernetes
+  - nvidia
+  - gpu
+  - containerd
+dependencies:
+  kubernetes.core: ">=6.4.0,<7.0.0"
+build_ignore:
+  - ".*"
+  - "*.tar.gz"
+  - Makefile
+  - extensions
+  - pyproject.toml
+  - requirements-dev.txt
+  - scripts
+  - tests

@@ -1,0 +1,15 @@
+---
+requires_ansible: ">=2.16.0"
+
+action_groups:
+  # One module_defaults entry gives a kubeconfig to our cluster modules and to kubernetes.core's.
+  cluster:
+    - metadata:
+        extend_group:
+          - kubernetes.core.helm
+          - kubernetes.core.k8s
+    - _helm_info
+    - cluster_info
+    - daemonset_wait
+    - gpu_pod_test
+    - operator_wait
