@@ -1,0 +1,78 @@
+"""Process 1 of the lab's namespaces: builds everything, says so, and stays."""
+
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+from lab import cluster, host, images, network, operands, packages, paths, scenario
+from lab.shell import run, wait_until, write
+
+
+def make_scratch():
+    run("mount", "-t", "tmpfs", "-o", "mode=755", "lab", "/run")
+    for folder in ("home", "image", "shared", "ssh", "tmp"):
+        (paths.SCRATCH / folder).mkdir(parents=True)
+    # Overlay options can't quote a path, so the image is given a plain one.
+    run("mount", "--bind", images.HOST_ROOT, paths.SCRATCH / "image")
+
+
+def write_access(hosts):
+    """Write the SSH settings and the inventory. Returns the public key."""
+    key, known_hosts, config = paths.SCRATCH / "id", paths.SCRATCH / "known_hosts", paths.SCRATCH / "ssh_config"
+    run("ssh-keygen", "-t", "ed25519", "-N", "", "-f", key)
+    write(known_hosts, f"* {(images.HOST_ROOT / 'etc/ssh/ssh_host_ed25519_key.pub').read_text()}")
+    aliases = "".join(f"Host {each.name}\n  HostName {each.address}\n" for each in hosts)
+    write(config, f"{aliases}Host *\n  User {images.USER}\n  IdentityFile {key}\n  UserKnownHostsFile {known_hosts}\n")
+    variables = {
+        "ansible_user": images.USER,
+        "ansible_ssh_common_args": f"-F {config}",
+        "ansible_python_interpreter": "/usr/bin/python3",
+        "ansible_pipelining": True,
+        "nvidia_container_toolkit_repository_url": packages.REPOSITORY_URL,
+        "gpu_operator_chart": str(operands.CHART),
+    }
+    inventory = {"all": {"hosts": {each.name: {"ansible_host": each.address} for each in hosts}, "vars": variables}}
+    write(paths.INVENTORY, yaml.safe_dump(inventory, sort_keys=False))
+    return key.with_suffix(".pub").read_text()
+
+
+def answers_ssh(each):
+    with socket.socket() as connection:
+        return connection.connect_ex((each.address, 22)) == 0
+
+
+def reap_orphans_forever():
+    while True:
+        try:
+            os.wait()
+        except ChildProcessError:
+            time.sleep(1)
+
+
+def main(name, *lab_cgroups):
+    lab = scenario.load(name)
+    make_scratch()
+    network.connect(lab)
+    public_key = write_access(lab.hosts)
+    for each in lab.hosts:
+        host.prepare(each, public_key)
+    if lab.control_plane:
+        operands.prepare_chart()
+        operands.write_images(paths.SCRATCH / "shared/images.tar")
+        cluster.configure(lab)
+    for each in lab.hosts:
+        host.boot(each, [Path(cgroup) for cgroup in lab_cgroups])
+    packages.serve_repository()
+    wait_until(lambda: all(answers_ssh(each) for each in lab.hosts), "every host to answer SSH")
+    if lab.control_plane:
+        cluster.wait_for_nodes(lab)
+    paths.READY.touch()
+    reap_orphans_forever()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,75 @@
+"""One host: an overlay on the shared image, booted by systemd-nspawn."""
+
+import os
+import shutil
+import subprocess
+import uuid
+
+from lab import cgroups, images, packages, paths
+from lab.shell import run, write
+
+# Overlays don't nest, so these are plain directories.
+PLAIN_DIRECTORIES = ("/var/lib/containerd", "/var/lib/kubelet")
+
+
+def add_unit(host, name, command, service="", after="basic.target"):
+    after = after if "." in after else f"{after}.service"
+    units = host.root / "etc/systemd/system"
+    write(
+        units / f"{name}.service",
+        f"[Unit]\nAfter={after}\nStartLimitIntervalSec=0\n"
+        f"[Service]\nExecStart={command}\nRestart=always\nRestartSec=1\n{service}\n",
+    )
+    (units / f"multi-user.target.wants/{name}.service").symlink_to(f"../{name}.service")
+
+
+def prepare(host, public_key):
+    upper, work = host.scratch / "upper", host.scratch / "work"
+    for folder in (upper, work, host.root):
+        folder.mkdir(parents=True)
+    layers = f"lowerdir={paths.SCRATCH}/image,upperdir={upper},workdir={work}"
+    run("mount", "-t", "overlay", "-o", layers, "overlay", host.root)
+
+    write(host.root / "etc/hostname", f"{host.name}\n")
+    write(host.root / "etc/hosts", f"127.0.0.1 localhost\n{host.address} {host.name}\n")
+    write(host.root / "etc/machine-id", f"{uuid.uuid4().hex}\n")
+    write(host.root / f"home/{images.USER}/.ssh/authorized_keys", public_key)
+    write(host.root / "etc/lab.env", f"GPUS={host.gpus}\nDRIVER={host.driver}\n")
+    write(host.root / "usr/local/sbin/lab-machine", (paths.SOURCE / "files/lab-machine").read_text(), 0o755)
+    shutil.copy(paths.SOURCE / "files/lab-machine.service", host.root / "etc/systemd/system")
+    (host.root / "etc/systemd/system/sysinit.target.wants/lab-machine.service").symlink_to("../lab-machine.service")
+    write(host.root / "etc/containerd/config.toml", (paths.SOURCE / "files/containerd.toml").read_text())
+    if host.driver:
+        run("dpkg", f"--root={host.root}", "--log=/dev/null", "--install", packages.driver_package(host.driver))
+
+
+def boot(host, lab_cgroups):
+    own_cgroups = [cgroup / host.name for cgroup in lab_cgroups]
+    for cgroup in (*lab_cgroups, *own_cgroups):
+        cgroups.create(cgroup)
+    for cgroup in lab_cgroups:
+        cgroups.delegate(cgroup)
+    binds = [f"--bind-ro={paths.KUBERNETES}:/opt/kubernetes", f"--bind-ro={paths.SCRATCH}/shared:/opt/lab"]
+    for directory in PLAIN_DIRECTORIES:
+        source = host.scratch / directory.rpartition("/")[2]
+        source.mkdir()
+        binds.append(f"--bind={source}:{directory}")
+    nspawn = [
+        "systemd-nspawn",
+        "--boot",
+        f"--directory={host.root}",
+        f"--machine={host.name}",
+        f"--network-namespace-path=/run/netns/{host.name}",
+        *("--register=no", "--keep-unit", "--capability=all", "--console=pipe"),
+        *("--resolv-conf=off", "--timezone=off", "--link-journal=no"),
+        *binds,
+    ]
+    join_then_run = 'until [ "$1" = -- ]; do echo 0 > "$1/cgroup.procs"; shift; done; shift; exec "$@"'
+    with (paths.STATE / f"{host.name}.log").open("w") as console:
+        subprocess.Popen(
+            ["sh", "-ec", join_then_run, "sh", *own_cgroups, "--", *nspawn],
+            env={"PATH": os.environ["PATH"], "SYSTEMD_SECCOMP": "0", "SYSTEMD_NSPAWN_API_VFS_WRITABLE": "network"},
+            stdin=subprocess.DEVNULL,
+            stdout=console,
+            stderr=console,
+        )

@@ -1,0 +1,75 @@
+"""The chart that a lab installs, and the images that its pods run.
+
+The stand-in programs go by the real images' names and commands, so NVIDIA's own chart and operator
+run on them too. Three variables supply those; docs/testing.md describes them.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+import yaml
+
+from lab import images, paths
+from lab.shell import run, write
+
+CHART = paths.STATE / "chart"
+REAL_CRDS = paths.CHECKOUT.parent / "shared/data/upstream/v26.7.0/crds"
+
+# Command in the real image: the stand-in's module.
+PROGRAMS = {
+    "dcgm-exporter": "idle",
+    "gpu-feature-discovery": "idle",
+    "gpu-operator": "gpu_operator",
+    "nfd-gc": "idle",
+    "nfd-master": "idle",
+    "nfd-worker": "nfd_worker",
+    "nvidia-device-plugin": "device_plugin",
+    "nvidia-validator": "validator",
+}
+
+
+def prepare_chart():
+    if real_chart := os.environ.get("GPUREADY_LAB_CHART"):
+        shutil.copytree(real_chart, CHART)
+        return
+    shutil.copytree(paths.STANDINS / "chart", CHART)
+    if REAL_CRDS.is_dir():
+        shutil.rmtree(CHART / "crds")
+        shutil.copytree(REAL_CRDS, CHART / "crds", copy_function=shutil.copyfile)
+        (CHART / "crds").chmod(0o755)
+
+
+def _image_names():
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    release = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
+    components = [values[name] for name in ("operator", "validator", "devicePlugin", "gfd", "dcgmExporter")]
+    names = {f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in components}
+    for nfd in CHART.glob("charts/node-feature-discovery"):
+        repository = yaml.safe_load((nfd / "values.yaml").read_text())["image"]["repository"]
+        names.add(f"{repository}:{yaml.safe_load((nfd / 'Chart.yaml').read_text())['appVersion']}")
+    return sorted(names)
+
+
+def write_images(target):
+    root = paths.SCRATCH / "operands"
+    shutil.copytree(paths.STANDINS / "operands", root / "opt/operands")
+    for command, module in PROGRAMS.items():
+        write(root / "usr/bin" / command, f"#!/bin/sh\nexec python3 -u /opt/operands/{module}.py\n", 0o755)
+    if real_operator := os.environ.get("GPUREADY_LAB_OPERATOR"):
+        shutil.copy(real_operator, root / "usr/bin/gpu-operator")
+        shutil.copytree(Path(os.environ["GPUREADY_LAB_OPERATOR_ASSETS"]), root / "opt/gpu-operator")
+    layer = paths.SCRATCH / "operands.tar"
+    run("tar", "-C", root, "-cf", layer, ".")
+
+    # NVIDIA's images set `void`, so that the nvidia runtime gives them no GPU unasked.
+    environment = ["PATH=/usr/bin:/bin", "HOME=/", "NVIDIA_VISIBLE_DEVICES=void"]
+    operand = {"Env": environment, "Entrypoint": ["dcgm-exporter"]}
+    pause = {"Entrypoint": ["/bin/sh", "-c", "trap 'exit 0' TERM; sleep 2147483647 & wait"]}
+    images.write_archive(
+        target,
+        [
+            ([images.PAUSE_IMAGE], [images.BUSYBOX_LAYER], pause),
+            (_image_names(), [images.BUSYBOX_LAYER, images.PYTHON_LAYER, layer], operand),
+        ],
+    )

@@ -1,0 +1,23 @@
+"""Where the lab keeps things."""
+
+import os
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent
+CHECKOUT = SOURCE.parents[1]
+STANDINS = SOURCE / "standins"
+
+BUILD = CHECKOUT / ".build"
+KUBERNETES = BUILD / "kubernetes"
+IMAGES = BUILD / "lab-images"
+
+# What callers of a running lab read: its inventory, keys and logs.
+STATE = Path(os.environ.get("GPUREADY_LAB_STATE", BUILD / "lab")).absolute()
+INVENTORY = STATE / "inventory.yml"
+KUBECONFIG = STATE / "kubeconfig"
+RECORD = STATE / "running.json"
+READY = STATE / "ready"
+LOG = STATE / "lab.log"
+
+# A tmpfs that only the lab's mount namespace sees, so it vanishes with the lab.
+SCRATCH = Path("/run/lab")

@@ -1,0 +1,59 @@
+"""A scenario: the hosts of one lab, read from scenarios/NAME.yml."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from lab import paths
+from lab.shell import LabError
+
+CONTROLLER_ADDRESS = "10.213.0.1"
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    number: int
+    gpus: int = 0
+    driver: str = ""
+    control_plane: bool = False
+
+    @property
+    def address(self):
+        return f"10.213.0.{10 + self.number}"
+
+    @property
+    def pod_network(self):
+        return f"10.214.{self.number}.0/24"
+
+    @property
+    def scratch(self):
+        return paths.SCRATCH / "hosts" / self.name
+
+    @property
+    def root(self):
+        return self.scratch / "root"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    hosts: tuple[Host, ...]
+
+    @property
+    def control_plane(self):
+        """With a control plane every host is a node of its cluster; without one, none is."""
+        return next((host for host in self.hosts if host.control_plane), None)
+
+
+def load(name):
+    """Read a scenario by name, or by the path of a YAML file."""
+    folder = paths.SOURCE / "scenarios"
+    path = Path(name) if name.endswith(".yml") else folder / f"{name}.yml"
+    if not path.is_file():
+        raise LabError(f"No scenario {name}. There are: {', '.join(sorted(p.stem for p in folder.glob('*.yml')))}")
+    try:
+        hosts = yaml.safe_load(path.read_text())["hosts"].items()
+        return Scenario(tuple(Host(host, number, **(keys or {})) for number, (host, keys) in enumerate(hosts, 1)))
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
+        raise LabError(f"{path} is not a scenario: {error}") from error

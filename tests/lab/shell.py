@@ -1,0 +1,30 @@
+"""Small helpers for running commands and writing files."""
+
+import subprocess
+import time
+
+
+class LabError(Exception):
+    """The lab can't do what was asked. The message is meant for a person."""
+
+
+def run(*command, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
+    if done.returncode:
+        raise LabError(f"{' '.join(done.args)} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def write(path, content, mode=0o644):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    path.chmod(mode)
+
+
+def wait_until(condition, what, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise LabError(f"Waited {timeout} s for {what}.")
+        time.sleep(0.1)
+    return result

@@ -1,0 +1,18 @@
+apiVersion: nvidia.com/v1
+kind: ClusterPolicy
+metadata:
+  name: cluster-policy
+  labels:
+    app.kubernetes.io/version: {{ .Chart.AppVersion }}
+    helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
+spec:
+  operator: {runtimeClass: {{ .Values.operator.runtimeClass }}}
+  validator: {{ merge (dict) .Values.validator (dict "version" .Chart.AppVersion) | toJson }}
+  daemonsets:
+    labels: {app.kubernetes.io/managed-by: gpu-operator}
+    tolerations: {{ toJson .Values.daemonsets.tolerations }}
+  dcgm: {enabled: false}
+  nodeStatusExporter: {enabled: false}
+  {{- range list "cdi" "driver" "toolkit" "devicePlugin" "gfd" "dcgmExporter" }}
+  {{ . }}: {{ index $.Values . | toJson }}
+  {{- end }}

@@ -1,0 +1,31 @@
+{{- if .Values.nfd.enabled }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ .Release.Name }}-node-feature-discovery-worker
+  labels: &labels
+    app.kubernetes.io/name: node-feature-discovery
+    app.kubernetes.io/instance: {{ .Release.Name }}
+    role: worker
+spec:
+  selector:
+    matchLabels: *labels
+  template:
+    metadata:
+      labels: *labels
+    spec:
+      serviceAccountName: gpu-operator
+      tolerations: {{ toJson (index .Values "node-feature-discovery").worker.tolerations }}
+      containers:
+        - name: worker
+          image: {{ .Values.validator.repository }}/{{ .Values.validator.image }}:{{ .Chart.AppVersion }}
+          command: [nfd-worker]
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          volumeMounts:
+            - {name: sys, mountPath: /host-sys}
+            - {name: os-release, mountPath: /host-etc/os-release}
+      volumes:
+        - {name: sys, hostPath: {path: /sys}}
+        - {name: os-release, hostPath: {path: /etc/os-release}}
+{{- end }}

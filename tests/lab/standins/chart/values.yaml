@@ -1,0 +1,18 @@
+---
+operator: {repository: nvcr.io/nvidia, image: gpu-operator, runtimeClass: nvidia}
+validator: {repository: nvcr.io/nvidia, image: gpu-operator}
+cdi: {enabled: true}
+nfd: {enabled: true}
+driver: {enabled: true, repository: nvcr.io/nvidia, image: driver, version: 595.91.07}
+toolkit: {enabled: true, repository: nvcr.io/nvidia/k8s, image: container-toolkit, version: v1.20.0}
+devicePlugin: {enabled: true, repository: nvcr.io/nvidia, image: k8s-device-plugin, version: v0.20.0}
+gfd: {enabled: true, repository: nvcr.io/nvidia, image: k8s-device-plugin, version: v0.20.0}
+dcgmExporter: {enabled: true, repository: nvcr.io/nvidia/k8s, image: dcgm-exporter, version: 4.6.0-4.8.3-distroless}
+daemonsets:
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+node-feature-discovery:
+  worker:
+    tolerations:
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
