@@ -88,7 +88,13 @@ def unpack_kubernetes_core() -> None:
     shutil.rmtree(COLLECTIONS / "kubernetes", ignore_errors=True)
     with tempfile.TemporaryDirectory() as downloads:
         # Only a folder of the wheel is used, so its own Python requirement is beside the point.
-        options = ["--quiet", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:", "--python-version=3.13"]
+        options = [
+            "--quiet",
+            "--disable-pip-version-check",
+            "--no-deps",
+            "--only-binary=:all:",
+            "--python-version=3.13",
+        ]
         run(PYTHON, "-m", "pip", "download", *options, "--dest", downloads, ANSIBLE_PACKAGE)
         with zipfile.ZipFile(next(Path(downloads).glob("*.whl"))) as wheel:
             wanted = [name for name in wheel.namelist() if name.startswith("ansible_collections/kubernetes/core/")]

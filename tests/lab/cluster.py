@@ -59,7 +59,9 @@ def _configure_control_plane(host, authority):
         " --kubelet-preferred-address-types=InternalIP --service-account-issuer=https://kubernetes.default.svc"
         f" --service-account-key-file={PKI}/apiserver.crt --service-account-signing-key-file={PKI}/apiserver.key",
     )
-    ready = f"/bin/sh -c 'until {BIN}/kubectl --kubeconfig=/etc/kubernetes/admin.conf get --raw=/readyz; do sleep .3; done'"
+    ready = (
+        f"/bin/sh -c 'until {BIN}/kubectl --kubeconfig=/etc/kubernetes/admin.conf get --raw=/readyz; do sleep .3; done'"
+    )
     add_unit(host, "kube-api-ready", ready, "Type=oneshot\nRemainAfterExit=yes\nRestart=no")
     add_unit(
         host,
@@ -72,7 +74,9 @@ def _configure_control_plane(host, authority):
         host.root / "etc/systemd/system/kube-service.socket",
         f"[Socket]\nListenStream={API_SERVICE_ADDRESS}:443\n",
     )
-    add_unit(host, "kube-service", "/usr/lib/systemd/systemd-socket-proxyd 127.0.0.1:6443", "Sockets=kube-service.socket")
+    add_unit(
+        host, "kube-service", "/usr/lib/systemd/systemd-socket-proxyd 127.0.0.1:6443", "Sockets=kube-service.socket"
+    )
 
 
 def _configure_kubelet(host, authority, server):

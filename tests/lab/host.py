@@ -38,6 +38,8 @@ def prepare(host, public_key):
     write(host.root / "usr/local/sbin/lab-machine", (paths.SOURCE / "files/lab-machine").read_text(), 0o755)
     shutil.copy(paths.SOURCE / "files/lab-machine.service", host.root / "etc/systemd/system")
     (host.root / "etc/systemd/system/sysinit.target.wants/lab-machine.service").symlink_to("../lab-machine.service")
+    # The kernel is the machine's, so no host may load a module into it.
+    (host.root / "etc/systemd/system/systemd-modules-load.service").symlink_to("/dev/null")
     write(host.root / "etc/containerd/config.toml", (paths.SOURCE / "files/containerd.toml").read_text())
     if host.driver:
         run("dpkg", f"--root={host.root}", "--log=/dev/null", "--install", packages.driver_package(host.driver))

@@ -86,7 +86,9 @@ def serve(gpus):
     server.add_insecure_port(f"unix://{SOCKETS / ENDPOINT}")
     server.start()
     try:
-        with grpc.insecure_channel(f"unix://{SOCKETS}/kubelet.sock", [("grpc.default_authority", "localhost")]) as kubelet:
+        with grpc.insecure_channel(
+            f"unix://{SOCKETS}/kubelet.sock", [("grpc.default_authority", "localhost")]
+        ) as kubelet:
             request = field(1, "v1beta1") + field(2, ENDPOINT) + field(3, "nvidia.com/gpu")
             kubelet.unary_unary("/v1beta1.Registration/Register")(request, wait_for_ready=True)
         # A restarted kubelet removes the socket, which tells plugins to register again.

@@ -23,7 +23,7 @@ def in_container():
 
 
 def plugin():
-    import api  # noqa: PLC0415 (slow to load, and the other components run without it)
+    import api  # slow to load, and the other components run without it
 
     for _ in range(300):
         if "nvidia.com/gpu" in api.get(f"/api/v1/nodes/{os.environ['NODE_NAME']}")["status"]["capacity"]:

@@ -1,0 +1,9 @@
+---
+- name: Show what site would do, and change nothing
+  hosts: "{{ gpuready_hosts | default('all') }}"
+  gather_facts: false
+  tasks:
+    - name: Make the plan
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_plan
+        rolespec_validate: false

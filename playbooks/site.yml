@@ -1,0 +1,74 @@
+---
+- name: Observe the hosts and the cluster, and decide
+  hosts: "{{ gpuready_hosts | default('all') }}"
+  gather_facts: false
+  tasks:
+    - name: Make the plan
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_plan
+        tasks_from: plan
+        rolespec_validate: false
+
+    - name: Gather the hosts that have steps
+      ansible.builtin.group_by:
+        key: gpuready_changing
+      when: __gpu_plan_fleet.hosts[inventory_hostname].steps | length > 0
+      changed_when: false
+
+- name: Change one host, then the others in batches
+  hosts: "{{ groups.gpuready_changing | default('!all') }}"
+  gather_facts: false
+  serial: [1, "{{ gpuready_batch_size | default('25%') }}"]
+  any_errors_fatal: true
+  tasks:
+    - name: Carry out the host's steps
+      block:
+        - name: Install the Container Toolkit
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.nvidia_container_toolkit
+            tasks_from: apply
+            rolespec_validate: false
+
+        - name: Configure the container runtime
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.nvidia_runtime
+            tasks_from: apply
+            rolespec_validate: false
+      rescue:
+        - name: Keep the cause for the table
+          ansible.builtin.set_fact:
+            __gpu_plan_failure: "{{ ansible_failed_result.msg | default('') }} {{ ansible_failed_result.stderr | default('') }}"
+
+    - name: Look at the host again
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_plan
+        tasks_from: probe
+        rolespec_validate: false
+
+    - name: Start no further batch after a failure
+      ansible.builtin.meta: end_play
+      when: ansible_play_batch | map('extract', hostvars) | selectattr('__gpu_plan_failure', 'defined') | list | length > 0
+
+- name: Install the GPU Operator, and prove each node
+  hosts: "{{ gpuready_hosts | default('all') }}"
+  gather_facts: false
+  tasks:
+    - name: Decide again, from the hosts as they now are
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_plan
+        tasks_from: decide
+        rolespec_validate: false
+      when: groups.gpuready_changing is defined
+
+    - name: Carry out the cluster's steps
+      block:
+        - name: Install the GPU Operator
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.gpu_operator
+            tasks_from: apply
+            rolespec_validate: false
+          when: ansible_check_mode or not __gpu_plan_fleet.hosts_pending
+      always:
+        - name: Report on every host
+          gpuready.nvidia._show_results:
+          run_once: true

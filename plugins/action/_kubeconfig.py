@@ -1,0 +1,74 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: fetch the kubeconfig into a file that lasts as long as the run. Only paths are returned."""
+
+from __future__ import annotations
+
+import base64
+import os
+import secrets
+import tempfile
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..module_utils._diagnosis.finding import Failure
+from ..module_utils._distributions import ADMIN_KUBECONFIGS
+from ..plugin_utils._action import Action
+from ..plugin_utils._kubeconfig import LARGEST, Kubeconfig, unreadable
+from ..plugin_utils._plan.access import CONTROLLER
+from ..plugin_utils._plan.observed import address_of, registered
+
+
+class ActionModule(Action):
+    def _from_controller(self, path: str, context: str | None) -> Kubeconfig:
+        if not os.path.isfile(path):
+            raise unreadable(path, "There is no such file.")
+        if os.path.getsize(path) > LARGEST:
+            raise unreadable(path, "It is larger than 16 MiB, the most that is read.")
+        try:
+            with open(self._loader.get_real_file(path, decrypt=True), "rb") as file:
+                kubeconfig = Kubeconfig(file.read(), path, context)
+        except (AnsibleError, OSError) as problem:
+            raise unreadable(path, f"It can't be read: {problem}") from None
+        finally:
+            self._loader.cleanup_all_tmp_files()
+        kubeconfig.anchor_files(os.path.dirname(path))
+        return kubeconfig
+
+    def _from_control_plane(self, survey: dict[str, Any], variables: dict[str, Any]) -> Kubeconfig:
+        host, reasons = survey["control_plane"], []
+        for path in [survey["kubeconfig"]] if survey["kubeconfig"] else ADMIN_KUBECONFIGS:
+            try:
+                content = self.call_quietly("ansible.legacy.slurp", {"src": path}, variables)["content"]
+            except AnsibleConnectionFailure as problem:
+                raise unreadable(host, f"The control plane can't be reached: {problem.message}") from None
+            except Failure as failure:
+                reasons.append(failure.findings[0]["cause"])
+                continue
+            kubeconfig = Kubeconfig(base64.b64decode(content), f"{host}:{path}", survey["context"])
+            kubeconfig.anchor_files(None)
+            is_controller = self._connection.transport == "local" and survey["delegate"] == CONTROLLER
+            if survey["delegate"] != host and not is_controller:
+                kubeconfig.reach_at(address_of(variables, host))
+            return kubeconfig
+        raise unreadable(host, f"No admin kubeconfig could be read there: {reasons[0]}")
+
+    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        survey = registered(variables, "__gpu_plan_survey")
+        if survey["control_plane"]:
+            kubeconfig = self._from_control_plane(survey, variables)
+        elif survey["delegate"] == CONTROLLER:
+            kubeconfig = self._from_controller(survey["kubeconfig"], survey["context"])
+        else:
+            return {"to_lend": None, "options": {name: survey[name] for name in ("kubeconfig", "context")}}
+
+        # Ansible removes its own temporary folder as it exits.
+        folder = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
+        descriptor, path = tempfile.mkstemp(suffix=".kubeconfig", dir=folder)
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(kubeconfig.text())
+        if survey["delegate"] == CONTROLLER:
+            return {"to_lend": None, "options": {"kubeconfig": path}}
+        return {"to_lend": path, "options": {"kubeconfig": f"/tmp/gpuready-{secrets.token_hex(16)}"}}

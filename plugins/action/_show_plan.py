@@ -1,0 +1,21 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: print the plan, or fail with the reasons why the whole run is refused."""
+
+from __future__ import annotations
+
+from typing import Any, cast
+
+from ..module_utils._diagnosis.finding import Failure, merged
+from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._plan.model import Plan
+from ..plugin_utils._plan.observed import registered
+from ..plugin_utils._report import plan_lines
+
+
+class ActionModule(ControllerAction):
+    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
+        if plan["refused"]:
+            raise Failure(*merged(plan["findings"]))
+        return self.show(plan_lines(plan))

@@ -1,0 +1,38 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: print the table that ends a run, and fail unless every row is a success."""
+
+from __future__ import annotations
+
+from typing import Any, cast
+
+from ..module_utils._diagnosis.finding import errors
+from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._plan.cluster import names
+from ..plugin_utils._plan.model import Plan
+from ..plugin_utils._plan.observed import everything, registered
+from ..plugin_utils._report import Run, Table, finding_lines
+
+
+class ActionModule(ControllerAction):
+    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
+        failures = {host: variables["hostvars"][host].get("__gpu_plan_failure") for host in plan["hosts"]}
+        nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
+        table = Table(
+            Run(
+                everything(variables),
+                plan,
+                self._task.check_mode,
+                {host: str(message) for host, message in failures.items() if message},
+                waited,
+                tested,
+                [each for result in (nfd, waited, tested) for each in result.get("findings", [])],
+            )
+        )
+        findings = list(table.findings())
+        result = {**self.show([*table.lines(), *finding_lines(findings)]), "findings": findings}
+        if table.unsuccessful() or errors(findings):
+            codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
+            return {"failed": True, "msg": f"Not ready: {names(table.unsuccessful()) or 'the cluster'} ({codes})."}
+        return result

@@ -1,0 +1,156 @@
+"""The Kubernetes API as plain JSON. This is the only file that imports kubernetes.core or the client."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from ansible_collections.kubernetes.core.plugins.module_utils.args_common import AUTH_ARG_SPEC
+from ansible_collections.kubernetes.core.plugins.module_utils.k8s.client import get_api_client
+from ansible_collections.kubernetes.core.plugins.module_utils.k8s.core import AnsibleK8SModule, has_at_least
+
+from .._diagnosis.finding import Failure, error
+from .objects import Object
+
+CONNECT_SECONDS = 15
+_OLDEST_CLIENT = "28.1.0"  # the first that reads a kubeconfig's tls-server-name
+_PAGE = 500
+
+
+class ApiFailure(Failure):
+    def __init__(self, status: int, subject: str, detail: str) -> None:
+        self.status = status
+        self.may_pass = status in (0, 410, 429) or status >= 500
+        if status in (401, 403):
+            code, cause = "api-forbidden", "The Kubernetes API refused the request."
+            remedy = "Use current credentials of a cluster administrator, and read the refusal above."
+        elif self.may_pass:
+            code, cause = "api-unreachable", "The Kubernetes API gave no usable answer."
+            remedy = "Check the kubeconfig's address and CA. Behind a bastion, set gpuready_cluster_delegate."
+        else:
+            code, cause, remedy = "api-rejected", "The Kubernetes API rejected the request.", "Correct what it names."
+        super().__init__(error(code, subject, cause=cause, remedy=remedy, evidence=[detail]))
+
+
+def _explained(problem: Exception, subject: str) -> ApiFailure:
+    """The client's own text has a traceback and every header in it."""
+    status = getattr(problem, "status", None) or 0
+    try:
+        return ApiFailure(status, subject, json.loads(getattr(problem, "body", None) or "")["message"])
+    except (ValueError, LookupError, TypeError):
+        if (pool := getattr(problem, "pool", None)) is not None:
+            subject = f"{pool.scheme}://{pool.host}:{pool.port}"
+        reason = str(getattr(problem, "reason", None) or problem)
+        return ApiFailure(status, subject, reason.rpartition(">: ")[2])
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, which the client would catch and retry."""
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: int) -> Iterator[None]:
+    def interrupt(*_: object) -> NoReturn:
+        raise _OutOfTime
+
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def _connect(module: Any) -> Any:
+    kubeconfig = module.params["kubeconfig"]
+    subject = kubeconfig if isinstance(kubeconfig, str) else "kubeconfig"
+    try:
+        # The client asks the server what it has as it starts, with no time limit of its own.
+        with _time_limit(CONNECT_SECONDS):
+            return get_api_client(module).client
+    except _OutOfTime:
+        raise ApiFailure(0, subject, f"No answer in {CONNECT_SECONDS} seconds.") from None
+    except Exception as problem:
+        if hasattr(problem, "status") or type(problem).__module__.startswith("urllib3"):
+            raise _explained(problem, subject) from None
+        # A YAML error quotes the line, which may be a key.
+        detail = "It isn't valid YAML." if type(problem).__module__.startswith("yaml") else str(problem)
+        cause, remedy = (
+            "The kubeconfig can't be used.",
+            f"Check that it exists on {os.uname().nodename} and works with kubectl.",
+        )
+        raise Failure(error("kubeconfig-unreadable", subject, cause=cause, remedy=remedy, evidence=[detail])) from None
+
+
+class Api:
+    def __init__(self, module: Any) -> None:
+        self._module = module
+        self._client: Any = None
+
+    def _request(self, method: str, path: str, **options: Any) -> bytes:
+        self._client = self._client or _connect(self._module)
+        try:
+            reply = self._client.request(
+                method, path, serialize=False, _request_timeout=(CONNECT_SECONDS, 60), **options
+            )
+            return bytes(reply.data)
+        except Exception as problem:
+            raise _explained(problem, f"{method} {path}") from None
+
+    def get(self, path: str, **options: Any) -> Object:
+        found: Object = json.loads(self._request("GET", path, **options))
+        return found
+
+    def list(self, path: str, **selectors: str) -> list[Object]:
+        """Every item, a page at a time. A kind whose CRD isn't installed has none."""
+        items: list[Object] = []
+        position = None
+        while True:
+            try:
+                page = self.get(path, limit=_PAGE, _continue=position, **selectors)
+            except ApiFailure as failure:
+                if failure.status == 404:
+                    return []
+                raise
+            for item in page["items"]:
+                item["metadata"].pop("managedFields", None)
+                items.append(item)
+            if not (position := page["metadata"].get("continue")):
+                return items
+
+    def log(self, pod: Object, container: str, lines: int) -> str:
+        path = "/api/v1/namespaces/{namespace}/pods/{name}/log".format_map(pod["metadata"])
+        query = [("container", container), ("tailLines", lines), ("limitBytes", 32768)]
+        return self._request("GET", path, query_params=query).decode("utf-8", "replace")
+
+    def create(self, path: str, body: Object) -> None:
+        self._request("POST", path, body=body)
+
+    def merge(self, path: str, body: Object) -> None:
+        self._request("PATCH", path, body=body, content_type="application/merge-patch+json")
+
+    def delete(self, path: str, label_selector: str) -> None:
+        self._request("DELETE", path, label_selector=label_selector)
+
+
+def run_module(options: dict[str, Any], work: Callable[[Api, dict[str, Any]], dict[str, Any]], **rules: Any) -> None:
+    """Run a cluster module: `work` gets the API and the options, with `check_mode` among them."""
+    spec = {**copy.deepcopy(AUTH_ARG_SPEC), **options}
+    module = AnsibleK8SModule(
+        argument_spec=spec, supports_check_mode=True, check_k8s=False, check_pyyaml=False, **rules
+    )
+    try:
+        if not has_at_least("kubernetes", _OLDEST_CLIENT):
+            cause = f"{sys.executable} lacks Python's kubernetes client, {_OLDEST_CLIENT} or later."
+            remedy = f"Run there: {sys.executable} -m pip install --upgrade kubernetes"
+            raise Failure(error("requirement-missing", os.uname().nodename, cause=cause, remedy=remedy))
+        module.exit_json(**work(Api(module), {**module.params, "check_mode": module.check_mode}))
+    except Failure as failure:
+        module.fail_json(**failure.result())

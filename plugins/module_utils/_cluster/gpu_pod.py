@@ -1,0 +1,113 @@
+"""The test pod, and what its end shows. The operator's validator never asks for a GPU; this does, as a user would."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from .._diagnosis import pods
+from .._diagnosis.finding import Failure, Finding, error
+from .._versions import numbers
+from . import objects, summary
+from .objects import Object
+from .snapshot import Cluster
+
+APP_LABEL = "app.kubernetes.io/name"
+APP = "gpuready-test"
+NODE_LABEL = "gpuready.nvidia/node"
+
+_FIRST_WITH_CDI_ALONE = (25, 10)
+
+
+@dataclass(frozen=True)
+class Template:
+    image: str
+    pull_secrets: list[Object]
+    runtime_class: str | None
+    timeout: int
+
+
+def node_key(node: str) -> str:
+    """A node's name may be longer than a label's value can be."""
+    return hashlib.sha256(node.encode()).hexdigest()[:16]
+
+
+def template(cluster: Cluster, image: str | None, timeout: int) -> Template:
+    """The validator's image is already on every GPU node, from whatever registry the cluster can reach."""
+    validators = [each for each in cluster.daemonsets if objects.name(each) == "nvidia-operator-validator"]
+    operator = summary.operator(cluster)
+    if not validators or not operator:
+        cause = "The GPU Operator's validator isn't deployed, so no node can offer a GPU yet."
+        raise Failure(
+            error("daemonset-missing", "nvidia-operator-validator", cause=cause, remedy="Run operator_wait first.")
+        )
+    spec = validators[0]["spec"]["template"]["spec"]
+    by_cdi = operator["cdi"] and (numbers(operator["version"]) or _FIRST_WITH_CDI_ALONE) >= _FIRST_WITH_CDI_ALONE
+    runtime_class = None if by_cdi else spec.get("runtimeClassName")
+    return Template(image or spec["containers"][0]["image"], spec.get("imagePullSecrets", []), runtime_class, timeout)
+
+
+def manifest(node: str, resource: str, using: Template) -> Object:
+    # By affinity and not by nodeName, so that the scheduler's view of the GPUs is tested too.
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    container = {
+        "name": "test",
+        "image": using.image,
+        "command": ["nvidia-smi", "-L"],
+        "resources": {"limits": {resource: "1"}},
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"generateName": f"{APP}-", "labels": {APP_LABEL: APP, NODE_LABEL: node_key(node)}},
+        "spec": {
+            "affinity": {
+                "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+            },
+            "tolerations": [{"operator": "Exists"}],
+            "runtimeClassName": using.runtime_class,
+            "imagePullSecrets": using.pull_secrets,
+            "containers": [container],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": 1,
+            # Should this run be killed, the pod still lets go of its GPU.
+            "activeDeadlineSeconds": using.timeout + 60,
+        },
+    }
+
+
+def gpus_taken(node_pods: list[Object], resource: str) -> int:
+    """How many of `resource` the pods of others hold. A pod holds the most that it needs at any one time."""
+
+    def asked(containers: list[Object]) -> list[int]:
+        return [int(objects.field(each, "resources", "limits", resource, default=0)) for each in containers]
+
+    others = [pod["spec"] for pod in node_pods if objects.labels(pod).get(APP_LABEL) != APP]
+    return sum(max([sum(asked(spec["containers"])), *asked(spec.get("initContainers", []))]) for spec in others)
+
+
+def gpus_listed(log: str) -> list[str]:
+    return re.findall(r"(?m)^GPU [0-9]+: .*\S", log)
+
+
+def fault(cluster: Cluster, pod: Object) -> Finding | None:
+    """What keeps the pod from being a proof: it must have succeeded, and have listed exactly one GPU."""
+    if objects.field(pod, "status", "phase") != "Succeeded":
+        return pods.not_running(cluster, pod, "The test pod")
+    log = cluster.logs.get(objects.name(pod), "")
+    count, node = len(gpus_listed(log)), objects.node_of(pod) or ""
+    if count > 1:
+        cause = "A pod that asked for one GPU was given more, so pods aren't kept apart."
+        remedy = (
+            "Check that CDI is on in the runtime, and that the nvidia handler isn't serving NVIDIA_VISIBLE_DEVICES=all."
+        )
+        return error("gpus-exposed-to-all-pods", node, cause=cause, remedy=remedy, evidence=[log])
+    if count == 0:
+        remedy = "Check that the API server can read pods' logs, and that the image runs the host's nvidia-smi."
+        return error(
+            "gpu-not-seen", node, cause="The test pod ended well but listed no GPU.", remedy=remedy, evidence=[log]
+        )
+    return None

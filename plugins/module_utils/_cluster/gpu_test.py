@@ -1,0 +1,139 @@
+"""Running a test pod on each node, recording the outcome, and leaving no pod behind."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._diagnosis import pods
+from .._diagnosis.finding import Failure, Finding, error, errors, merged, warning
+from . import gpu_pod, objects, proof, snapshot, stages
+from .api import Api
+from .objects import Object
+from .snapshot import Cluster
+
+_AT_ONCE = 100
+_PATIENCE_SECONDS = 20  # with a fault that has a name; a large image may take much longer to pull
+_REMOVAL_SECONDS = 30
+
+
+@dataclass
+class Outcome:
+    result: str  # proven, busy or failed
+    finding: Finding | None = None
+    gpus: list[str] = field(default_factory=list)
+
+
+class Batch:
+    def __init__(self, api: Api, cluster: Cluster, nodes: list[str], using: gpu_pod.Template) -> None:
+        self._api, self._cluster, self._nodes, self._using = api, cluster, nodes, using
+        self._folder = f"/api/v1/namespaces/{cluster.namespace}/pods"
+        self._selector = f"{gpu_pod.NODE_LABEL} in ({','.join(map(gpu_pod.node_key, nodes))})"
+
+    def _resource(self, node: str) -> str | None:
+        """A GPU resource of which the node has one free, or None if all are taken."""
+        running = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
+        node_pods = self._api.list("/api/v1/pods", field_selector=running)
+        offered = objects.gpu_resources(self._cluster.nodes_by_name[node]).items()
+        return next((name for name, count in offered if gpu_pod.gpus_taken(node_pods, name) < count), None)
+
+    def _start(self, name: str) -> Outcome | None:
+        node = self._cluster.nodes_by_name.get(name)
+        if not node or not objects.is_ready(node):
+            return Outcome("failed", pods.node_down(self._cluster, name))
+        if not objects.gpu_resources(node):
+            cause, remedy = "The node offers no GPU.", "Run operator_wait, which names the cause."
+            return Outcome("failed", error("gpu-not-advertised", name, cause=cause, remedy=remedy))
+        # Asked first, because the scheduler could evict someone's pod to make room.
+        if not (free := self._resource(name)):
+            return _busy(name)
+        self._api.create(self._folder, gpu_pod.manifest(name, free, self._using))
+        return None
+
+    def _judge(self, now: Cluster, pod: Object, waited: float) -> Outcome | None:
+        node, phase = objects.node_of(pod) or "", objects.field(pod, "status", "phase")
+        lost_race = phase == "Failed" or objects.condition(pod, "PodScheduled").get("status") == "False"
+        if lost_race and not objects.field(pod, "status", "containerStatuses") and not self._resource(node):
+            return _busy(node)
+        ended = phase in ("Succeeded", "Failed")
+        if ended:
+            snapshot.read_logs(self._api, now, [pod])
+        found = gpu_pod.fault(now, pod)
+        if found is None:
+            return Outcome("proven", gpus=gpu_pod.gpus_listed(now.logs[objects.name(pod)]))
+        named = found["code"] != "pod-not-ready" and waited > _PATIENCE_SECONDS
+        return Outcome("failed", found) if ended or named or waited > self._using.timeout else None
+
+    def _remove_pods(self) -> None:
+        self._api.delete(self._folder, self._selector)
+        deadline = time.monotonic() + _REMOVAL_SECONDS
+        while self._api.list(self._folder, label_selector=self._selector) and time.monotonic() < deadline:
+            time.sleep(0.3)
+
+    def run(self) -> dict[str, Outcome]:
+        self._remove_pods()  # those of a run that was killed
+        try:
+            outcomes = {node: self._start(node) for node in self._nodes}
+            start = time.monotonic()
+            while pending := [node for node, outcome in outcomes.items() if outcome is None]:
+                time.sleep(0.5)
+                now = Cluster(self._cluster.namespace)
+                snapshot.read_pods(self._api, now, self._selector)
+                found = {objects.node_of(pod): pod for pod in now.pods}
+                for node in pending:
+                    outcomes[node] = (
+                        self._judge(now, found[node], time.monotonic() - start) if node in found else _gone(node)
+                    )
+        finally:
+            self._remove_pods()
+        return {node: outcome for node, outcome in outcomes.items() if outcome}
+
+
+def _busy(node: str) -> Outcome:
+    cause = "Every GPU of the node is taken, so no test pod could prove it."
+    return Outcome("busy", warning("node-busy", node, cause=cause, remedy="Run again when one is free."))
+
+
+def _gone(node: str) -> Outcome:
+    cause = "Something deleted the test pod before it ended."
+    return Outcome(
+        "failed", error("pod-missing", node, cause=cause, remedy="Run again, with no other run at the same time.")
+    )
+
+
+def _record(api: Api, cluster: Cluster, name: str, outcome: Outcome, fingerprint: str) -> bool:
+    """A failure erases an older proof. Returns whether the Node changed."""
+    node = cluster.nodes_by_name.get(name)
+    note = proof.written(fingerprint, cluster.policy) if outcome.result == "proven" else None
+    if not node or outcome.result == "busy" or objects.annotations_of(node).get(proof.ANNOTATION) == note:
+        return False
+    api.merge(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {proof.ANNOTATION: note}}})
+    return True
+
+
+def prove(api: Api, options: dict[str, Any]) -> dict[str, Any]:
+    if options["check_mode"]:
+        return {"skipped": True, "msg": "A test pod isn't run in check mode.", "nodes": [], "findings": []}
+    cluster = snapshot.read(api, options["namespace"])
+    using = gpu_pod.template(cluster, options["image"], options["timeout"])
+    nodes = list(dict.fromkeys(options["nodes"] or stages.gpu_nodes(cluster)))
+    if not nodes:
+        raise Failure(
+            error("gpu-not-advertised", "cluster", cause="No node offers a GPU.", remedy="Run operator_wait first.")
+        )
+    outcomes: dict[str, Outcome] = {}
+    for first in range(0, len(nodes), _AT_ONCE):
+        outcomes |= Batch(api, cluster, nodes[first : first + _AT_ONCE], using).run()
+
+    fingerprints = options["fingerprints"]
+    recorded = [
+        _record(api, cluster, name, each, fingerprints[name]) for name, each in outcomes.items() if name in fingerprints
+    ]
+    findings = merged(each.finding for each in outcomes.values() if each.finding)
+    return {
+        **(Failure(*findings).result() if errors(findings) else {}),
+        "changed": any(recorded),
+        "nodes": [{"name": name, "result": each.result, "gpus": each.gpus} for name, each in outcomes.items()],
+        "findings": findings,
+    }

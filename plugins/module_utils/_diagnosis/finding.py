@@ -1,0 +1,89 @@
+"""The one shape in which the collection says that something is wrong, and why."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any, Literal, TypedDict
+
+Severity = Literal["error", "warning", "info"]
+
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_LONGEST_LINE = 500
+
+
+class Finding(TypedDict):
+    code: str
+    severity: Severity
+    subject: str
+    evidence: list[str]
+    cause: str
+    remedy: str
+
+
+class Failure(Exception):
+    """Work that can't go on. Entry points turn it into a failed result with no traceback."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__("\n".join(line for each in findings for line in describe(each)))
+        self.findings = list(findings)
+
+    def result(self) -> dict[str, Any]:
+        return {"failed": True, "msg": str(self), "findings": self.findings}
+
+
+def without_credentials(text: str) -> str:
+    return _URL_CREDENTIALS.sub("***@", text)
+
+
+def printable(text: str) -> str:
+    """Text from a host or a cluster, made safe to show: one line, no terminal escapes, no URL passwords."""
+    return _CONTROL_CHARACTERS.sub("?", without_credentials(text))
+
+
+def finding(
+    severity: Severity, code: str, subject: str, *, cause: str, remedy: str, evidence: Iterable[str] = ()
+) -> Finding:
+    lines = [printable(line.strip())[:_LONGEST_LINE] for text in evidence for line in text.splitlines() if line.strip()]
+    return {
+        "code": code,
+        "severity": severity,
+        "subject": printable(subject),
+        "evidence": lines,
+        "cause": printable(cause),
+        "remedy": printable(remedy),
+    }
+
+
+def error(code: str, subject: str, *, cause: str, remedy: str, evidence: Iterable[str] = ()) -> Finding:
+    return finding("error", code, subject, cause=cause, remedy=remedy, evidence=evidence)
+
+
+def warning(code: str, subject: str, *, cause: str, remedy: str, evidence: Iterable[str] = ()) -> Finding:
+    return finding("warning", code, subject, cause=cause, remedy=remedy, evidence=evidence)
+
+
+def errors(findings: Iterable[Finding]) -> list[Finding]:
+    return [each for each in findings if each["severity"] == "error"]
+
+
+def describe(found: Finding) -> list[str]:
+    return [
+        f"{found['severity']} {found['code']} ({found['subject']}): {found['cause']}",
+        *(f"  | {line}" for line in found["evidence"]),
+        f"  Remedy: {found['remedy']}",
+    ]
+
+
+def merged(findings: Iterable[Finding], named: int = 5) -> list[Finding]:
+    """One finding for each cause, errors first, with the first subject's evidence and a count of the subjects."""
+    groups: dict[tuple[str, ...], list[Finding]] = {}
+    for each in findings:
+        groups.setdefault((each["severity"], each["code"], each["cause"], each["remedy"]), []).append(each)
+    result: list[Finding] = []
+    for group in groups.values():
+        subjects = list(dict.fromkeys(each["subject"] for each in group))
+        others = f" and {len(subjects) - named} more" if len(subjects) > named else ""
+        result.append({**group[0], "subject": ", ".join(subjects[:named]) + others})
+    return sorted(result, key=lambda each: ("error", "warning", "info").index(each["severity"]))

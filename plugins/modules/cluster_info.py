@@ -1,0 +1,112 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_info
+short_description: Tell which nodes offer GPUs, and why the others don't
+version_added: 0.1.0
+description:
+  - Follows each GPU node through labels, driver, toolkit, validator and device plugin to allocatable GPUs, and
+    explains the first stage that it hasn't passed. It changes nothing.
+  - The ClusterPolicy's own C(ready) is never trusted, as the operator also says it with no GPU node at all.
+author:
+  - The gpuready.nvidia contributors
+extends_documentation_fragment:
+  - gpuready.nvidia._attributes
+  - gpuready.nvidia._attributes.cluster
+  - kubernetes.core.k8s_auth_options
+options:
+  namespace:
+    description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Look at the cluster
+  gpuready.nvidia.cluster_info:
+    kubeconfig: ~/.kube/production
+  register: cluster
+
+- name: Require working GPUs
+  ansible.builtin.assert:
+    that: cluster.ready
+    fail_msg: "{{ cluster.findings }}"
+"""
+
+RETURN = r"""
+ready:
+  description: Some node offers GPUs, and no finding is an error.
+  returned: success
+  type: bool
+nodes:
+  description: Every node of the cluster.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: The Node's name.
+      type: str
+    has_gpu:
+      description: Node Feature Discovery has marked a GPU on it, or it offers one.
+      type: bool
+    stage:
+      description:
+        - The first of V(node), V(operator), V(labels), V(driver), V(toolkit), V(validator), V(device-plugin) and
+          V(resources) that it hasn't passed, or V(ready). Null without a GPU.
+      type: str
+    resources:
+      description: Its allocatable GPUs, by resource name.
+      type: dict
+      sample: {"nvidia.com/gpu": 8}
+    runtime:
+      description: Its container runtime.
+      type: str
+      sample: containerd://1.7.24
+    machine_id:
+      description: The machine's id.
+      type: str
+    boot_id:
+      description: The id of the machine's present boot.
+      type: str
+    proof:
+      description: The fingerprint that M(gpuready.nvidia.gpu_pod_test) recorded under the present ClusterPolicy, or null.
+      type: str
+operator:
+  description:
+    - The operator's C(namespace), Helm C(release), C(version) and C(runtime_class), and whether its C(driver),
+      C(toolkit) and C(cdi) are on. Null where there is no ClusterPolicy.
+  returned: success
+  type: dict
+kubernetes_version:
+  description: The API server's version.
+  returned: success
+  type: str
+runtime_classes:
+  description: Each RuntimeClass's handler, by the name of the class.
+  returned: success
+  type: dict
+has_nfd:
+  description: The cluster has Node Feature Discovery's workers.
+  returned: success
+  type: bool
+findings:
+  description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._cluster.api import run_module
+from ..module_utils._cluster.summary import summarise
+
+
+def main() -> None:
+    run_module({"namespace": {"type": "str"}}, lambda api, options: dict(summarise(api, options["namespace"])))
+
+
+if __name__ == "__main__":
+    main()

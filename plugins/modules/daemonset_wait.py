@@ -1,0 +1,102 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: daemonset_wait
+short_description: Wait until DaemonSets are really rolled out
+version_added: 0.1.0
+description:
+  - Waits until the DaemonSets exist, their controller has seen their latest spec, and each of their pods is current
+    and ready. It works for any DaemonSet and either update strategy, and changes nothing.
+  - A DaemonSet that doesn't exist, or that wants no pod, is not ready.
+  - It rides out a restart of the API server. It gives up after 20 seconds on an untolerated taint or an admission
+    refusal, and always fails with findings.
+author:
+  - The gpuready.nvidia contributors
+extends_documentation_fragment:
+  - gpuready.nvidia._attributes
+  - gpuready.nvidia._attributes.cluster
+  - kubernetes.core.k8s_auth_options
+options:
+  namespace:
+    description: The DaemonSets' namespace.
+    type: str
+    required: true
+  name:
+    description: The DaemonSet's name. Give this or O(label_selectors).
+    type: str
+  label_selectors:
+    description: Waits for every DaemonSet that matches all of these, and for at least one.
+    type: list
+    elements: str
+  nodes:
+    description: Waits for a pod on each of these nodes, and ignores the others. By default, for the whole rollout.
+    type: list
+    elements: str
+    default: []
+  timeout:
+    description: Seconds to wait. V(0) looks once.
+    type: int
+    default: 600
+  allow_empty:
+    description: Accept a DaemonSet that wants no pod.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Wait for the device plugin
+  gpuready.nvidia.daemonset_wait:
+    kubeconfig: ~/.kube/production
+    namespace: gpu-operator
+    name: nvidia-device-plugin-daemonset
+"""
+
+RETURN = r"""
+nodes:
+  description: For each DaemonSet and node, the node's C(name), the C(daemonset), its C(pod) there, and whether that is C(ready).
+  returned: when the API answered
+  type: list
+  elements: dict
+elapsed:
+  description: Seconds waited.
+  returned: when the API answered
+  type: float
+findings:
+  description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ..module_utils._cluster.api import Api, run_module
+from ..module_utils._cluster.daemonsets import Wanted, look
+from ..module_utils._cluster.waiting import wait
+
+
+def wait_for_rollout(api: Api, options: dict[str, Any]) -> dict[str, Any]:
+    selectors = options["label_selectors"] or []
+    wanted = Wanted(options["namespace"], options["name"], selectors, options["nodes"], options["allow_empty"])
+    return wait(lambda with_logs: look(api, wanted, with_logs=with_logs), options["timeout"])
+
+
+def main() -> None:
+    options = {
+        "namespace": {"type": "str", "required": True},
+        "name": {"type": "str"},
+        "label_selectors": {"type": "list", "elements": "str"},
+        "nodes": {"type": "list", "elements": "str", "default": []},
+        "timeout": {"type": "int", "default": 600},
+        "allow_empty": {"type": "bool", "default": False},
+    }
+    one_way = [("name", "label_selectors")]
+    run_module(options, wait_for_rollout, required_one_of=one_way, mutually_exclusive=one_way)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_pod_test
+short_description: Prove that a pod which asks for one GPU gets exactly one
+version_added: 0.1.0
+description:
+  - Runs an unprivileged pod on each node that asks for one GPU and runs C(nvidia-smi -L), then removes it.
+  - Under CDI the pod has no runtime class, as users' pods have none. Otherwise it has the operator's.
+  - A node whose GPUs are all taken gets no pod and is reported as busy, which is not a failure.
+author:
+  - The gpuready.nvidia contributors
+extends_documentation_fragment:
+  - gpuready.nvidia._attributes
+  - gpuready.nvidia._attributes.cluster
+  - kubernetes.core.k8s_auth_options
+attributes:
+  check_mode:
+    support: none
+    details: The task is skipped.
+options:
+  namespace:
+    description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.
+    type: str
+  nodes:
+    description: The nodes to test. By default, every node known to have a GPU.
+    type: list
+    elements: str
+    default: []
+  image:
+    description:
+      - Any image with glibc, since the runtime brings C(nvidia-smi).
+      - By default the image of the operator's validator, which is already on each node.
+    type: str
+  timeout:
+    description: Seconds that a pod may take, with the pull of its image.
+    type: int
+    default: 300
+  fingerprints:
+    description:
+      - Text to record on each named node that passes, which M(gpuready.nvidia.cluster_info) returns as its C(proof).
+        A node that fails loses its proof. Only this makes the task report a change.
+    type: dict
+    default: {}
+"""
+
+EXAMPLES = r"""
+- name: Prove every GPU node
+  gpuready.nvidia.gpu_pod_test:
+    kubeconfig: ~/.kube/production
+"""
+
+RETURN = r"""
+nodes:
+  description: Each node's C(name), its C(result) (V(proven), V(busy) or V(failed)), and the C(gpus) that a proven one listed.
+  returned: when the pods could be created
+  type: list
+  elements: dict
+findings:
+  description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._cluster.api import run_module
+from ..module_utils._cluster.gpu_test import prove
+
+
+def main() -> None:
+    options = {
+        "namespace": {"type": "str"},
+        "nodes": {"type": "list", "elements": "str", "default": []},
+        "image": {"type": "str"},
+        "timeout": {"type": "int", "default": 300},
+        "fingerprints": {"type": "dict", "default": {}},
+    }
+    run_module(options, prove)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_info
+short_description: Describe a host's NVIDIA GPUs, driver, toolkit and container runtime
+version_added: 0.1.0
+description:
+  - Reads all that the collection decides from, in one call, and changes nothing.
+  - Needs only the standard library of Python 3.9. It uses no C(lspci), and works where C(nvidia-smi) fails or hangs.
+  - Without root it still works, and reports what it couldn't read.
+author:
+  - The gpuready.nvidia contributors
+extends_documentation_fragment:
+  - gpuready.nvidia._attributes
+options:
+  root:
+    description:
+      - The tree to describe. Any other than V(/), such as a mounted image, is judged from its files alone.
+        No command is run, and no link is followed out of it.
+    type: path
+    default: /
+"""
+
+EXAMPLES = r"""
+- name: Look at the host
+  gpuready.nvidia.host_info:
+  become: true
+  register: host
+
+- name: Stop where a driver is there but doesn't work
+  ansible.builtin.fail:
+    msg: "{{ host.findings[0].cause }}"
+  when: host.driver.state == 'broken'
+"""
+
+RETURN = r"""
+gpus:
+  description: The NVIDIA GPUs on the PCI bus.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    address:
+      description: The PCI address.
+      type: str
+      sample: "0000:01:00.0"
+    device_id:
+      description: The PCI device id, as four hexadecimal digits.
+      type: str
+      sample: "2330"
+    architecture:
+      description: In lower case, or V(unknown).
+      type: str
+      sample: hopper
+    bound_driver:
+      description: The kernel driver that has the GPU, or null.
+      type: str
+      sample: nvidia
+    model:
+      description: The name that a loaded driver gives it, or null.
+      type: str
+gpu_users:
+  description: The processes that hold a GPU, each with C(pid), C(name) and C(in_container).
+  returned: success
+  type: list
+  elements: dict
+driver:
+  description: The NVIDIA driver. What doesn't apply or isn't known is null.
+  returned: success
+  type: dict
+  contains:
+    state:
+      description: V(absent), V(healthy) or V(broken). For a broken one, RV(findings) has the cause.
+      type: str
+    origin:
+      description: V(package), V(runfile), V(operator), V(image) or V(unknown).
+      type: str
+    version:
+      description: The loaded version, or else the installed one.
+      type: str
+      sample: 580.178.04
+    flavor:
+      description: V(open) or V(proprietary).
+      type: str
+    loaded_version:
+      description: The version of the module in the kernel.
+      type: str
+    library_version:
+      description: The version of the NVML library that programs load.
+      type: str
+    smi:
+      description: The C(path) of nvidia-smi, whether it C(ran), and its C(status) and C(output). A hung one has no status.
+      type: dict
+toolkit:
+  description:
+    - The Container Toolkit's C(packages), C(runtime_path) and C(ctk_path).
+    - C(version) is set when all four packages are installed at one version.
+  returned: success
+  type: dict
+packages:
+  description: The package C(manager), its C(architecture), NVIDIA's C(installed) packages, and its C(sources).
+  returned: success
+  type: dict
+containerd:
+  description:
+    - Plain containerd's C(version), C(executable) and C(config), or null where another runtime, or none, is in use.
+    - C(configured) is what its files say and C(loaded) is what the daemon runs on. Each has C(handlers), C(default)
+      and C(cdi), or is null where CRI is off.
+  returned: success
+  type: dict
+kubernetes:
+  description: The C(distribution), whether the host C(is_node), its C(api_server), and the path of an C(admin_kubeconfig).
+  returned: success
+  type: dict
+machine:
+  description: The C(hostname), C(machine_id), C(boot_id), C(os), C(os_like), C(os_version) and C(kernel).
+  returned: success
+  type: dict
+unread:
+  description: The paths that couldn't be read, each with the reason.
+  returned: success
+  type: dict
+findings:
+  description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+import os
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._diagnosis.host import diagnose, judged
+from ..module_utils._host.snapshot import observe
+from ..module_utils._host.system import System
+
+
+def main() -> None:
+    module = AnsibleModule({"root": {"type": "path", "default": "/"}}, supports_check_mode=True)
+    root = module.params["root"]
+    if not os.path.isdir(root):
+        module.fail_json(msg=f"root must be a directory, and {root} isn't one.")
+    host = observe(System(root))
+    module.exit_json(**judged(host), findings=diagnose(host, host["machine"]["hostname"] or root))
+
+
+if __name__ == "__main__":
+    main()

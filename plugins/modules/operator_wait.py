@@ -1,0 +1,91 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: operator_wait
+short_description: Wait until nodes really offer GPUs
+version_added: 0.1.0
+description:
+  - Waits until every expected node has passed all the stages that M(gpuready.nvidia.cluster_info) reports, and has
+    stayed there briefly. It changes nothing.
+  - It rides out a restart of the API server. It gives up after 20 seconds on an untolerated taint or an admission
+    refusal, and always fails with findings that name the node and the stage.
+author:
+  - The gpuready.nvidia contributors
+extends_documentation_fragment:
+  - gpuready.nvidia._attributes
+  - gpuready.nvidia._attributes.cluster
+  - kubernetes.core.k8s_auth_options
+options:
+  namespace:
+    description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.
+    type: str
+  nodes:
+    description:
+      - The nodes that must offer GPUs. By default, those on which Node Feature Discovery has marked one, and at least one.
+    type: list
+    elements: str
+    default: []
+  timeout:
+    description: Seconds to wait. The default outlasts the 21 minutes that a driver pod may take to build. V(0) looks once.
+    type: int
+    default: 1500
+  steady:
+    description: Seconds for which all must stay ready. Just after a change, the old pods still look ready.
+    type: float
+    default: 3
+"""
+
+EXAMPLES = r"""
+- name: Wait for the new nodes' GPUs
+  gpuready.nvidia.operator_wait:
+    kubeconfig: ~/.kube/production
+    nodes: [gpu-7, gpu-8]
+"""
+
+RETURN = r"""
+nodes:
+  description: The nodes with their C(stage) and C(resources), as M(gpuready.nvidia.cluster_info) returns them.
+  returned: when the API answered
+  type: list
+  elements: dict
+elapsed:
+  description: Seconds waited.
+  returned: when the API answered
+  type: float
+findings:
+  description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ..module_utils._cluster import snapshot, summary
+from ..module_utils._cluster.api import Api, run_module
+from ..module_utils._cluster.waiting import wait
+
+
+def wait_for_gpus(api: Api, options: dict[str, Any]) -> dict[str, Any]:
+    def look(with_logs: bool) -> summary.Status:
+        return summary.status(snapshot.read(api, options["namespace"]), options["nodes"], api if with_logs else None)
+
+    return wait(look, options["timeout"], options["steady"])
+
+
+def main() -> None:
+    options = {
+        "namespace": {"type": "str"},
+        "nodes": {"type": "list", "elements": "str", "default": []},
+        "timeout": {"type": "int", "default": 1500},
+        "steady": {"type": "float", "default": 3},
+    }
+    run_module(options, wait_for_gpus)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""How a run reaches its cluster. The controller's current context is never one of the ways."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...module_utils._diagnosis.finding import Failure, error
+from .model import Observed
+from .operator import is_local
+
+CONTROLLER = "localhost"
+
+
+def _control_plane(observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str]) -> str | None:
+    if named := observed.settings["gpuready_control_plane"]:
+        if named not in inventory:
+            cause = f"gpuready_control_plane is {named}, which isn't a host of the inventory."
+            raise Failure(error("setting-invalid", "inventory", cause=cause, remedy="Correct the variable."))
+        return str(named)
+    probed = {member.name: member.snapshot["kubernetes"] for member in observed.members if member.snapshot}
+    if found := next((name for name, each in probed.items() if each["admin_kubeconfig"]), None):
+        return found
+    # With --limit the control plane isn't in the play, but the kubelets know its address.
+    servers = {
+        urlsplit(each["api_server"]).hostname for each in probed.values() if each["api_server"] and each["is_node"]
+    }
+    others = (name for name in inventory if name not in probed) if servers else ()
+    return next((name for name in others if servers & {name, address_of(name)}), None)
+
+
+def _is_path(chart: str, delegate: str) -> bool:
+    """Helm also reads charts/gpu-operator as a path, if there is one. A bare name is always the repository's."""
+    return is_local(chart) or (
+        delegate == CONTROLLER and ("/" in chart or chart.endswith(".tgz")) and os.path.exists(chart)
+    )
+
+
+def _on(delegate: str, path: str) -> str:
+    """On the controller, a relative path is the user's own: relative to where Ansible was started."""
+    return os.path.abspath(os.path.expanduser(path)) if delegate == CONTROLLER else path
+
+
+def locate(observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str]) -> dict[str, Any]:
+    settings = observed.settings
+    delegate, given = settings["gpuready_cluster_delegate"], settings["gpuready_kubeconfig"]
+    wanted = not given and any(member.has_gpu for member in observed.members)
+    control_plane = _control_plane(observed, inventory, address_of) if wanted else None
+    admin = next(
+        (
+            each.snapshot["kubernetes"]["admin_kubeconfig"]
+            for each in observed.members
+            if each.name == control_plane and each.snapshot
+        ),
+        None,
+    )
+    chart = settings["gpu_operator_chart"]
+    return {
+        "delegate": delegate,
+        "control_plane": control_plane,
+        "kubeconfig": _on(delegate, given) if given else admin,
+        "context": settings["gpuready_context"],
+        "namespace": settings["gpu_operator_namespace"],
+        "release_name": settings["gpu_operator_release_name"],
+        "local_chart": _on(delegate, chart) if _is_path(chart, delegate) else None,
+    }

@@ -1,0 +1,85 @@
+"""What a plan is made from, and what it is. Task files read the plan, so it is plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+from ...module_utils._cluster.helm import Release
+from ...module_utils._cluster.summary import Summary
+from ...module_utils._diagnosis.finding import Finding
+from ...module_utils._host.snapshot import Host
+from .settings import Settings
+
+PARTS = ("driver", "toolkit", "runtime", "operator")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A host of the inventory. One that couldn't be probed has no snapshot, and a finding that says why."""
+
+    name: str
+    settings: Settings
+    snapshot: Host | None
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def has_gpu(self) -> bool:
+        gpus = self.snapshot["gpus"] if self.snapshot else []
+        return any(gpu["bound_driver"] != "vfio-pci" for gpu in gpus)
+
+
+@dataclass(frozen=True)
+class Observed:
+    members: list[Member]
+    settings: Settings
+    cluster: Summary | None = None
+    release: Release | None = None
+    chart_version: str | None = None  # known beforehand only for a local chart
+    findings: list[Finding] = field(default_factory=list)  # of the run as a whole
+
+
+@dataclass(frozen=True)
+class Owners:
+    """What holds for every node, because the operator's settings are the whole cluster's."""
+
+    toolkit: Literal["host", "operator"] = "host"
+    operator_has_driver: bool = False
+    cdi: bool | None = None  # None: there is no cluster to agree with
+
+
+@dataclass
+class Part:
+    """One role's share of a host's plan: what to tell the user, and the arguments of its tasks."""
+
+    steps: list[str] = field(default_factory=list)
+    work: dict[str, Any] | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+class HostPlan(TypedDict):
+    has_gpu: bool
+    node: str | None
+    steps: list[str]
+    refusals: list[str]
+    work: dict[str, dict[str, Any]]  # by part; only those with something to do
+
+
+class ClusterPlan(TypedDict):
+    steps: list[str]
+    namespace: str
+    create: list[dict[str, Any]]
+    helm: dict[str, Any] | None
+    nfd_release: str | None  # whose Node Feature Discovery to wait for
+    wait_for: list[str]
+    prove: dict[str, str]  # node: the fingerprint to record
+    timeout: int
+    test_image: str | None
+
+
+class Plan(TypedDict):
+    hosts: dict[str, HostPlan]
+    cluster: ClusterPlan | None
+    hosts_pending: bool
+    refused: bool  # the whole run, not only some of its hosts
+    findings: list[Finding]

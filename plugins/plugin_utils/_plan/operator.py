@@ -1,0 +1,167 @@
+"""Who owns what in the cluster, and the Helm release that says so."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...module_utils._cluster.objects import field
+from ...module_utils._cluster.summary import Summary
+from ...module_utils._diagnosis.finding import Finding, error, warning
+from ...module_utils._versions import numbers
+from .._data import deep_merge, leaves
+from . import releases, runtime
+from .model import Observed, Owners
+
+# Stored in the release. It tells ours, whose values are all in the inventory, from one that someone else tends.
+_OUR_MARK = {"gpuready": {"format": 1}}
+
+
+def is_local(chart: str) -> bool:
+    return chart.startswith(("/", "~", "."))
+
+
+def _refusal(code: str, cause: str, remedy: str) -> Finding:
+    return error(code, "cluster", cause=cause, remedy=remedy)
+
+
+class OperatorPlan:
+    def __init__(self, observed: Observed, cluster: Summary, gpu_nodes: list[str]) -> None:
+        self._settings, self._cluster, self._release = observed.settings, cluster, observed.release
+        self._local_version = observed.chart_version
+        self._existing = cluster["operator"]
+        self._user_values = self._settings["gpu_operator_values"]
+        asked = self._settings["gpu_operator_version"]
+        self._asked = asked and f"v{asked.removeprefix('v')}"
+        self._installed = self._release["version"] if self._release else field(self._existing, "version")
+        newest = releases.newest_for(cluster["kubernetes_version"])
+        self.version: str = self._installed or self._local_version or self._asked or newest or ""
+        self.namespace: str = field(self._existing, "namespace") or self._settings["gpu_operator_namespace"]
+        self.release_name: str = field(self._existing, "release") or self._settings["gpu_operator_release_name"]
+        self.is_ours = "gpuready" in self._release["values"] if self._release else not self._existing
+        self.owners = self._owners(set(gpu_nodes))
+        self.values = self._values()
+
+    def _owners(self, gpu_nodes: set[str]) -> Owners:
+        cdi = field(self._user_values, "cdi", "enabled")
+        if self._existing:
+            toolkit_by_operator, cdi = self._existing["toolkit"], self._existing["cdi"] if cdi is None else cdi
+            return Owners("operator" if toolkit_by_operator else "host", self._existing["driver"], bool(cdi))
+        if cdi is None:
+            # From the Nodes, and not the hosts, so that a run with --limit decides as a full one does.
+            runtimes = [
+                node["runtime"] for node in self._cluster["nodes"] if node["has_gpu"] or node["name"] in gpu_nodes
+            ]
+            too_old = any(each.startswith("containerd") and numbers(each) < runtime.FIRST_WITH_CDI for each in runtimes)
+            cdi = not too_old and numbers(self.version) >= releases.FIRST_WITH_CDI
+        return Owners("host", operator_has_driver=False, cdi=bool(cdi))
+
+    def _values(self) -> dict[str, Any]:
+        current = self._release["values"] if self._release else {}
+        if not self.is_ours:
+            return deep_merge(current, self._user_values)
+        switches = {
+            "driver": self.owners.operator_has_driver,
+            "toolkit": self.owners.toolkit == "operator",
+            "cdi": self.owners.cdi,
+            "nfd": field(current, "nfd", "enabled", default=not self._cluster["has_nfd"]),
+        }
+        return deep_merge({name: {"enabled": on} for name, on in switches.items()}, self._user_values, _OUR_MARK)
+
+    @property
+    def runs_helm(self) -> bool:
+        if not self._release:
+            return not self._existing
+        return self._release["status"] != "deployed" or self._release["values"] != self.values
+
+    def helm_step(self) -> str:
+        """Values are named, not shown: one may be a proxy's password."""
+        current = dict(leaves(self._release["values"])) if self._release else {}
+        wanted = dict(leaves(self.values))
+        changed = [
+            name
+            for name in {**current, **wanted}
+            if current.get(name) != wanted.get(name) and name != "gpuready.format"
+        ]
+        shown = [
+            f"{name}={str(wanted[name]).lower()}" if isinstance(wanted.get(name), bool) else name for name in changed
+        ]
+        verb = "change the values of" if self._existing else "install"
+        return f"{verb} GPU Operator {self.version} in namespace {self.namespace}" + (
+            f" ({', '.join(shown)})" if shown else ""
+        )
+
+    def helm_arguments(self) -> dict[str, Any]:
+        chart = self._settings["gpu_operator_chart"]
+        is_bare_name = re.fullmatch(r"[\w-]+", chart)
+        return {
+            "release_name": self.release_name,
+            "release_values": self.values,
+            "chart_ref": chart,
+            "chart_repo_url": self._settings["gpu_operator_chart_repository"] if is_bare_name else None,
+            "chart_version": None if is_local(chart) else self.version,
+        }
+
+    def _version_findings(self) -> Iterator[Finding]:
+        if not self.version and not self._existing:
+            cause = f"No known GPU Operator supports Kubernetes {self._cluster['kubernetes_version']}."
+            yield _refusal("kubernetes-unsupported", cause, "Name a version that does as gpu_operator_version.")
+        others = {
+            each for each in (self._asked, self._local_version) if each and numbers(each) != numbers(self.version)
+        }
+        if others and self.version:
+            origin = "installed operator" if self._installed else "local chart"
+            cause = f"The {origin} is {self.version}, not {' or '.join(sorted(others))}, and site changes no version."
+            remedy = "Make gpu_operator_version and gpu_operator_chart agree with it, or upgrade it with Helm."
+            yield (error if self.runs_helm else warning)(
+                "operator-version-differs", "cluster", cause=cause, remedy=remedy
+            )
+        yield from releases.below_floor(self.version)
+
+    def _disrupts(self) -> bool:
+        if not self._existing or not self.runs_helm:
+            return False
+        return self._existing["driver"] or self._existing["toolkit"] or self._existing["cdi"] != self.owners.cdi
+
+    def _release_findings(self) -> Iterator[Finding]:
+        release, helm = self._release, f"{self.release_name} --namespace {self.namespace}"
+        if release and release["status"] not in ("deployed", "failed"):
+            cause = f"The Helm release is {release['status']}: another run is at work on it, or one was interrupted."
+            remedy = f"If none is, run `helm rollback {helm}`, or after a first install `helm uninstall {helm}`."
+            yield _refusal("helm-release-conflict", cause, remedy)
+        elif release and not self._existing and (release["status"] == "deployed" or not self.is_ours):
+            cause = f"There is a Helm release of {release['chart']} under this name, but no ClusterPolicy."
+            yield _refusal(
+                "helm-release-conflict", cause, f"Restore the ClusterPolicy, or run `helm uninstall {helm}`."
+            )
+        elif self._existing and not release and self._user_values:
+            cause = "The operator wasn't installed by Helm, so gpu_operator_values can't reach it."
+            yield _refusal("helm-release-conflict", cause, "Set the values in the tool that installed it.")
+        elif self._disrupts() and not self._settings["gpuready_allow_disruption"]:
+            cause = "The new values can restart the operator's driver or toolkit, or change how pods get their GPUs."
+            yield _refusal("driver-in-use", cause, "Set gpuready_allow_disruption.")
+
+    def _owner_findings(self) -> Iterator[Finding]:
+        if self._settings["gpuready_toolkit_owner"] not in ("auto", self.owners.toolkit):
+            cause = f"The toolkit is the {self.owners.toolkit}'s in this cluster, and site changes no owner."
+            yield _refusal("owner-conflict", cause, "Leave gpuready_toolkit_owner at auto.")
+        fixed: dict[tuple[str, str], Any] = {
+            ("driver", "enabled"): self.owners.operator_has_driver,
+            ("toolkit", "enabled"): self.owners.toolkit == "operator",
+        }
+        if self.owners.toolkit == "host":
+            fixed["operator", "runtimeClass"] = field(self._existing, "runtime_class", default="nvidia")
+        for path, value in fixed.items():
+            if field(self._user_values, *path, default=value) != value:
+                cause = (
+                    f"gpu_operator_values sets {'.'.join(path)}, which must be {str(value).lower()} for these nodes."
+                )
+                yield _refusal("owner-conflict", cause, "Remove that value.")
+        handler = self._cluster["runtime_classes"].get("nvidia", "nvidia")
+        if handler != "nvidia" and not self._existing:
+            cause = f"RuntimeClass nvidia has the handler {handler}, which the operator would try, and fail, to change."
+            yield _refusal("runtimeclass-immutable", cause, "Delete the RuntimeClass. Running pods aren't affected.")
+
+    def findings(self) -> list[Finding]:
+        return [*self._release_findings(), *self._owner_findings(), *self._version_findings()]

@@ -1,0 +1,134 @@
+"""The user's variables, checked and converted.
+
+The roles' argument specs are the one source of names, types and defaults. Ansible validates against
+them, but converts nothing: an INI inventory's "no" stays a string, and `26.10` stays the number 26.1.
+"""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ansible.module_utils.common.validation import check_type_bool, check_type_int
+
+from ...module_utils._diagnosis.finding import Finding, error, warning
+
+Settings = dict[str, Any]
+
+_ROLES = Path(__file__).parents[3] / "roles"
+_PLAY_VARIABLES = ("gpuready_hosts", "gpuready_batch_size")
+_FOR_THE_WHOLE_RUN = re.compile(
+    r"gpu_operator_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner)"
+)
+
+_URL = (r"(https?|file)://[^\s@#\[\]'\"]+", "an http, https or file URL with no password, space or quote in it")
+_DNS_NAME = (r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?", "a name of at most 53 lower-case letters, digits and hyphens")
+# Several of these end up in apt's sources, or on a command line that kubernetes.core builds without quoting.
+_FORMS = {
+    "nvidia_container_toolkit_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+~-]*", 'a version such as "1.20.0-1"'),
+    "nvidia_container_toolkit_repository_url": _URL,
+    "nvidia_container_toolkit_key_url": _URL,
+    "gpu_operator_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+-]*", 'a version such as "v26.7.0"'),
+    "gpu_operator_chart": (
+        r"(?!-|.*://[^/]*@)[^'\n]+",
+        "a chart's name, reference or path with no password or ' in it",
+    ),
+    "gpu_operator_chart_repository": _URL,
+    "gpu_operator_namespace": _DNS_NAME,
+    "gpu_operator_release_name": _DNS_NAME,
+}
+
+
+@functools.cache
+def specs() -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for path in sorted(_ROLES.glob("*/meta/argument_specs.yml")):
+        loaded = yaml.load(path.read_text("utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        found |= loaded["argument_specs"]["main"]["options"]
+    return found
+
+
+def defaults() -> Settings:
+    return {name: spec.get("default") for name, spec in specs().items()}
+
+
+def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
+    if isinstance(value, (int, float)) and not isinstance(value, bool) and name.endswith("_version"):
+        raise ValueError(
+            f"was read as the number {value}, which may have lost a zero. Write the whole version, in quotes"
+        )
+    if "choices" in spec:
+        if str(value).strip().lower() not in spec["choices"]:
+            raise ValueError(f"must be one of {', '.join(spec['choices'])}, not {value}")
+        return str(value).strip().lower()
+    if not isinstance(value, str):
+        raise ValueError(f"must be text, not {type(value).__name__}")
+    pattern, meaning = _FORMS.get(name, (r"[^\n]*", "one line"))
+    if not re.fullmatch(pattern, value.strip()):
+        raise ValueError(f"must be {meaning}")
+    return value.strip()
+
+
+def _convert(name: str, value: Any, spec: Mapping[str, Any]) -> Any:
+    if value is None or value == "":
+        return spec.get("default")
+    if spec["type"] == "dict":
+        if not isinstance(value, dict):
+            raise ValueError(f"must be a mapping, not {type(value).__name__}")
+        return value
+    try:
+        if spec["type"] == "bool":
+            return check_type_bool(value)
+        if spec["type"] == "int" and not isinstance(value, bool) and check_type_int(value) >= 0:
+            return check_type_int(value)
+    except TypeError:
+        pass
+    if spec["type"] in ("bool", "int"):
+        raise ValueError(f"must be {'true or false' if spec['type'] == 'bool' else 'a whole number'}, not {value}")
+    return _text(name, value, spec)
+
+
+def _invalid(subject: str, cause: str) -> Finding:
+    return error("setting-invalid", subject, cause=cause, remedy="Correct the variable. Nothing was changed.")
+
+
+def _misspelt(names: Iterable[str], host: str) -> Iterable[Finding]:
+    known = [*specs(), *_PLAY_VARIABLES]
+    for name in names:
+        ours = name.startswith(("gpuready_", "gpu_operator_", "nvidia_")) and name not in known
+        if ours and (close := difflib.get_close_matches(name, known, 1, 0.9)):
+            yield warning("setting-unknown", host, cause=f"{name} has no effect.", remedy=f"Did you mean {close[0]}?")
+
+
+def resolve(variables: Mapping[str, Any], template: Callable[[Any], Any], host: str) -> tuple[Settings, list[Finding]]:
+    """The settings that differ from their defaults, and what is wrong with any of them."""
+    given: Settings = {}
+    findings = list(_misspelt(variables, host))
+    for name, spec in specs().items():
+        try:
+            value = _convert(name, template(variables[name]), spec) if name in variables else spec.get("default")
+        except ValueError as problem:
+            findings.append(_invalid(host, f"{name} {problem}."))
+            continue
+        if value != spec.get("default"):
+            given[name] = value
+    return given, findings
+
+
+def for_the_whole_run(by_host: Mapping[str, Settings]) -> tuple[Settings, list[Finding]]:
+    """There is one cluster, so its settings may come from any host's variables, but from no two that differ."""
+    agreed: Settings = {}
+    set_by: dict[str, str] = {}
+    findings: dict[str, Finding] = {}
+    for host, given in by_host.items():
+        for name in filter(_FOR_THE_WHOLE_RUN.match, given):
+            set_by.setdefault(name, host)
+            if agreed.setdefault(name, given[name]) != given[name]:
+                cause = f"{name} differs between hosts, but it is one setting for the whole cluster."
+                findings.setdefault(name, _invalid(f"{set_by[name]}, {host}", cause))
+    return {**defaults(), **agreed}, list(findings.values())

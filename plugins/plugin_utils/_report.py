@@ -1,0 +1,149 @@
+"""What a run prints: the plan at its start, and one table at its end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..module_utils._diagnosis.finding import Finding, describe, error, merged, printable
+from ..module_utils._host.snapshot import Host
+from ._plan.cluster import names
+from ._plan.model import HostPlan, Member, Observed, Plan
+
+_COLUMNS = ("HOST", "GPUS", "DRIVER", "TOOLKIT", "RUNTIME", "OFFERS", "RESULT")
+
+
+def finding_lines(findings: Iterable[Finding]) -> list[str]:
+    return [line for each in merged(findings) for line in describe(each)]
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    """Hosts with the same steps are shown together, so that a large fleet's plan is short."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for name, host in plan["hosts"].items():
+        idle = "nothing to change" if host["has_gpu"] else "no GPU, so left alone"
+        steps = [f"refused: {', '.join(host['refusals'])}"] if host["refusals"] else host["steps"] or [idle]
+        groups.setdefault(tuple(steps), []).append(name)
+    sections = [(names(hosts, 20), steps) for steps, hosts in groups.items()]
+    if plan["cluster"]:
+        sections.append(("cluster", tuple(plan["cluster"]["steps"]) or ("nothing to change",)))
+    lines = [printable(line) for title, steps in sections for line in (f"{title}:", *(f"  - {step}" for step in steps))]
+    return [*lines, *finding_lines(plan["findings"])]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run at its end. `plan` was made after the hosts were changed, so its host steps are those left undone."""
+
+    observed: Observed
+    plan: Plan
+    check_mode: bool = False
+    host_failures: dict[str, str] = field(default_factory=dict)
+    waited: dict[str, Any] = field(default_factory=dict)
+    tested: dict[str, Any] = field(default_factory=dict)
+    cluster_findings: list[Finding] = field(default_factory=list)
+
+
+def _host_cells(host: Host) -> list[str]:
+    models = {(gpu["model"] or gpu["architecture"]).removeprefix("NVIDIA ") for gpu in host["gpus"]}
+    driver, containerd = host["driver"], host["containerd"]
+    runtime = host["kubernetes"]["distribution"] or "-"
+    if containerd:
+        runtime += f" {containerd['version']}" + (
+            ", CDI" if containerd["loaded"] and containerd["loaded"]["cdi"] else ""
+        )
+    return [
+        f"{len(host['gpus'])} x {', '.join(sorted(models))}",
+        f"{driver['version']} ({driver['origin']})" if driver["version"] else "-",
+        host["toolkit"]["version"] or "-",
+        runtime,
+    ]
+
+
+class Table:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        before = run.observed.cluster["nodes"] if run.observed.cluster else []
+        self._nodes = {node["name"]: node for node in [*before, *run.waited.get("nodes", [])]}
+        self._tests = {node["name"]: node["result"] for node in run.tested.get("nodes", [])}
+        self._results = {name: self._result(name, host) for name, host in run.plan["hosts"].items()}
+
+    def _node_result(self, node: str) -> tuple[str, bool]:
+        cluster, stage = self._run.plan["cluster"], self._nodes[node]["stage"]
+        if cluster and not cluster["wait_for"] and node not in cluster["prove"]:
+            return "proven earlier", True
+        if self._run.check_mode:
+            return "to be proven", True
+        if node in self._tests:
+            result = self._tests[node]
+            return {"busy": "busy, not proven", "failed": "failed: test pod"}.get(result, result), result != "failed"
+        if not self._run.waited:
+            return "not reached", False
+        if stage != "ready":
+            return f"failed: {stage}", False
+        if cluster and node in cluster["prove"]:
+            return "not tested", False
+        return (
+            "offers GPUs, not tested"
+            if self._run.observed.settings["gpu_operator_test"] == "never"
+            else "proven earlier"
+        ), True
+
+    def _result(self, name: str, host: HostPlan) -> tuple[str, bool]:
+        """What to say of a host, and whether that is a success."""
+        if name in self._run.host_failures:
+            return "failed", False
+        if host["refusals"]:
+            return f"refused: {', '.join(host['refusals'])}", False
+        if not host["has_gpu"]:
+            return "no GPU", True
+        if host["steps"]:
+            return (
+                ("would change", True)
+                if self._run.check_mode
+                else ("not reached" if self._run.host_failures else "incomplete", False)
+            )
+        return self._node_result(host["node"]) if host["node"] else ("host ready, no cluster", True)
+
+    def _row(self, member: Member) -> list[str]:
+        node = self._nodes.get(self._run.plan["hosts"][member.name]["node"] or "")
+        offers = ", ".join(f"{count} {resource}" for resource, count in node["resources"].items()) if node else ""
+        cells = _host_cells(member.snapshot) if member.snapshot and member.has_gpu else ["-"] * 4
+        return [printable(cell) for cell in (member.name, *cells, offers or "-", self._results[member.name][0])]
+
+    def lines(self) -> list[str]:
+        members = sorted(self._run.observed.members, key=lambda each: _natural(each.name))
+        rows = [list(_COLUMNS), *(self._row(member) for member in members if member.name in self._results)]
+        widths = [max(map(len, column)) for column in zip(*rows)]
+        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+    def unsuccessful(self) -> list[str]:
+        return [name for name, (_, succeeded) in self._results.items() if not succeeded]
+
+    def findings(self) -> Iterator[Finding]:
+        for name, message in self._run.host_failures.items():
+            remedy = "Mend it and run again. No further batch of hosts was started, and the cluster wasn't changed."
+            yield error(
+                "host-change-failed", name, cause="A change to the host failed.", remedy=remedy, evidence=[message]
+            )
+        for name, (result, _) in self._results.items():
+            if result == "incomplete":
+                cause, remedy = (
+                    "The tasks succeeded, but the host still lacks what they were to bring.",
+                    "Look for a tool that undoes them.",
+                )
+                yield error(
+                    "change-not-effective",
+                    name,
+                    cause=cause,
+                    remedy=remedy,
+                    evidence=self._run.plan["hosts"][name]["steps"],
+                )
+        yield from self._run.plan["findings"]
+        yield from self._run.cluster_findings
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits.group().zfill(10), name)

@@ -1,0 +1,9 @@
+---
+# meta/argument_specs.yml describes these, and the variables that are unset by default.
+gpu_operator_chart: gpu-operator
+gpu_operator_chart_repository: https://helm.ngc.nvidia.com/nvidia
+gpu_operator_namespace: gpu-operator
+gpu_operator_release_name: gpu-operator
+gpu_operator_values: {}
+gpu_operator_timeout: 1500
+gpu_operator_test: auto

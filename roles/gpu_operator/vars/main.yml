@@ -1,0 +1,2 @@
+---
+__gpu_operator_plan: "{{ __gpu_plan_fleet.cluster }}"

@@ -1,0 +1,38 @@
+---
+argument_specs:
+  main:
+    short_description: Observe hosts and their cluster, and print what the other roles would do
+    description:
+      - Changes nothing, and fails each host that would be refused. Every other role starts by running this one.
+    options:
+      gpuready_kubeconfig:
+        type: str
+        description:
+          - The cluster's kubeconfig, as a path on the cluster delegate. On the controller it may be encrypted with Vault.
+          - By default, the admin kubeconfig of a control-plane host of the inventory. With neither, the run is host-only.
+      gpuready_context:
+        type: str
+        description: The context of that kubeconfig. By default, its current one.
+      gpuready_control_plane:
+        type: str
+        description:
+          - The host to fetch the admin kubeconfig from. It is needed only where that host is outside the play, and the
+            kubelets reach it under another address than its C(ansible_host).
+      gpuready_cluster_delegate:
+        type: str
+        default: localhost
+        description: The host that talks to the API, and so needs Helm and Python's kubernetes client.
+      gpuready_driver_owner:
+        type: str
+        choices: [auto, host, operator]
+        default: auto
+        description: Who supplies a host's driver. A host where the other one already does is refused.
+      gpuready_toolkit_owner:
+        type: str
+        choices: [auto, host, operator]
+        default: auto
+        description: Who supplies the toolkit and configures the runtime, for the whole cluster.
+      gpuready_allow_disruption:
+        type: bool
+        default: false
+        description: Consent to steps that could take a GPU from a running container.

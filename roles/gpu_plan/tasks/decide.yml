@@ -1,0 +1,7 @@
+---
+- name: Work out the steps
+  gpuready.nvidia._plan:
+    parts: "{{ __gpu_plan_parts }}"
+  register: __gpu_plan_fleet
+  run_once: true
+  no_log: true

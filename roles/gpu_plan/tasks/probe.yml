@@ -1,0 +1,8 @@
+---
+# A host that can't be examined becomes a finding of the plan, and doesn't stop the others.
+- name: Examine the host
+  gpuready.nvidia.host_info:
+  become: true
+  register: __gpu_plan_probe
+  ignore_errors: true
+  ignore_unreachable: true

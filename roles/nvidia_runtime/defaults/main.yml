@@ -1,0 +1,3 @@
+---
+# meta/argument_specs.yml describes these, and the variables that are unset by default.
+nvidia_runtime_set_as_default: false
