@@ -10,6 +10,8 @@ LAB := PYTHONPATH=tests $(VENV)/python -m lab
 export PATH := $(BUILD)/venv/bin:$(BUILD)/helm/bin:$(BUILD)/kubernetes/bin:$(PATH):/usr/sbin:/sbin
 export ANSIBLE_COLLECTIONS_PATH := $(BUILD)/collections
 export LC_ALL := C.UTF-8
+# ansible-core 2.19, the newest for Python 3.11, trips this warning of the cryptography library at every start.
+export PYTHONWARNINGS := ignore:DSA is deprecated
 
 .PHONY: help run demo check test lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
 

@@ -54,10 +54,11 @@
   gather_facts: false
   tasks:
     - name: Decide again, from the hosts as they now are
-      ansible.builtin.import_role:
+      ansible.builtin.include_role:
         name: gpuready.nvidia.gpu_plan
         tasks_from: decide
         rolespec_validate: false
+      run_once: true
       when: groups.gpuready_changing is defined
 
     - name: Carry out the cluster's steps

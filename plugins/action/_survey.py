@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from ..module_utils._diagnosis.finding import Failure, errors, merged
@@ -12,10 +13,19 @@ from ..plugin_utils._plan import access, observed
 from ..plugin_utils._requirements import require
 
 
+def _python_of(delegate: str, variables: dict[str, Any]) -> str:
+    """On the controller, the kubernetes client is wherever Ansible itself is installed."""
+    if delegate == access.CONTROLLER:
+        return sys.executable
+    known = delegate in variables["groups"]["all"] and variables["hostvars"][delegate].get("ansible_python_interpreter")
+    return str(known or "auto_silent")
+
+
 class ActionModule(ControllerAction):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         require("tomlkit")
         found = observed.hosts(variables)
         if errors(found.findings):
             raise Failure(*merged(found.findings))
-        return access.locate(found, variables["groups"]["all"], lambda host: observed.address_of(variables, host))
+        survey = access.locate(found, variables["groups"]["all"], lambda host: observed.address_of(variables, host))
+        return {**survey, "python": _python_of(survey["delegate"], variables)}

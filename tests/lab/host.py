@@ -34,7 +34,7 @@ def prepare(host, public_key):
     write(host.root / "etc/hosts", f"127.0.0.1 localhost\n{host.address} {host.name}\n")
     write(host.root / "etc/machine-id", f"{uuid.uuid4().hex}\n")
     write(host.root / f"home/{images.USER}/.ssh/authorized_keys", public_key)
-    write(host.root / "etc/lab.env", f"GPUS={host.gpus}\nDRIVER={host.driver}\n")
+    write(host.root / "etc/lab.env", f"GPUS={host.gpus}\nDRIVER={host.loaded or host.driver}\n")
     write(host.root / "usr/local/sbin/lab-machine", (paths.SOURCE / "files/lab-machine").read_text(), 0o755)
     shutil.copy(paths.SOURCE / "files/lab-machine.service", host.root / "etc/systemd/system")
     (host.root / "etc/systemd/system/sysinit.target.wants/lab-machine.service").symlink_to("../lab-machine.service")

@@ -17,6 +17,7 @@ class Host:
     number: int
     gpus: int = 0
     driver: str = ""
+    loaded: str = ""  # the module in the kernel, where it is not the installed driver's
     control_plane: bool = False
 
     @property

@@ -34,7 +34,9 @@ def _prerequisites(cluster: Summary, operator: OperatorPlan) -> dict[str, dict[s
     return missing
 
 
-def plan(cluster: Summary, operator: OperatorPlan, settings: Settings, fingerprints: dict[str, str]) -> ClusterPlan:
+def plan(
+    cluster: Summary, operator: OperatorPlan, settings: Settings, fingerprints: dict[str, str], lead: str
+) -> ClusterPlan:
     """`fingerprints` has each node that is to offer GPUs. That of a host which is about to change is empty."""
     create = _prerequisites(cluster, operator)
     steps = [*create, *([operator.helm_step()] if operator.runs_helm else [])]
@@ -53,6 +55,7 @@ def plan(cluster: Summary, operator: OperatorPlan, settings: Settings, fingerpri
         operator.is_ours and field(operator.values, "nfd", "enabled") and not all(node["has_gpu"] for node in nodes)
     )
     return {
+        "lead": lead,
         "steps": steps,
         "namespace": operator.namespace,
         "create": list(create.values()),

@@ -74,15 +74,13 @@ def plan(observed: Observed, parts: Collection[str] = PARTS) -> Plan:
         if node and member.snapshot and not planned["refusals"]:
             fingerprints[node] = "" if planned["steps"] else host.fingerprint(member.snapshot)
 
-    in_cluster = (
-        observed.cluster
-        and operator
-        and fingerprints
-        and cluster.plan(observed.cluster, operator, observed.settings, fingerprints)
-    )
+    in_cluster = None
+    if observed.cluster and operator and fingerprints:
+        lead = next(name for name, node in nodes.items() if node in fingerprints)
+        in_cluster = cluster.plan(observed.cluster, operator, observed.settings, fingerprints, lead)
     return {
         "hosts": hosts,
-        "cluster": in_cluster or None,
+        "cluster": in_cluster,
         "hosts_pending": any(each["steps"] for each in hosts.values()),
         "refused": False,
         "findings": findings,

@@ -66,6 +66,7 @@ class HostPlan(TypedDict):
 
 
 class ClusterPlan(TypedDict):
+    lead: str  # the host under whose name its tasks run
     steps: list[str]
     namespace: str
     create: list[dict[str, Any]]

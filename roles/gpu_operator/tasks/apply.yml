@@ -1,10 +1,9 @@
 ---
+# Under a GPU host's name, so that the recap shows no change for a host that was left alone.
 - name: Carry out the cluster's steps
-  ansible.builtin.include_role:
-    name: gpuready.nvidia.gpu_plan
-    tasks_from: with_cluster
-    rolespec_validate: false
+  ansible.builtin.include_tasks: "{{ role_path }}/../gpu_plan/tasks/with_cluster.yml"
   vars:
-    __gpu_plan_cluster_tasks: "{{ ansible_parent_role_paths[0] }}/tasks/cluster.yml"
-  run_once: true
-  when: __gpu_operator_plan.steps | default([]) | length > 0
+    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster.yml"
+  when:
+    - inventory_hostname == __gpu_operator_plan.lead | default('')
+    - __gpu_operator_plan.steps | length > 0

@@ -7,7 +7,7 @@
     group/gpuready.nvidia.cluster: "{{ __gpu_plan_access.options }}"
   vars:
     ansible_become: false
-    ansible_python_interpreter: "{{ __gpu_plan_delegate_python }}"
+    ansible_python_interpreter: "{{ __gpu_plan_survey.python }}"
   block:
     - name: Lend the kubeconfig to the delegate
       ansible.builtin.copy:

@@ -1,0 +1,4 @@
+---
+# The site playbook with its defaults, on a cluster.
+scenario:
+  name: default

@@ -1,0 +1,68 @@
+"""Several GPU hosts, some of which can't be made ready. The tests are the chapters of one story."""
+
+import yaml
+from lab import paths
+from lab.client import get, host_state, kubectl, playbook, put, sh
+from lab.packages import REPOSITORY_URL
+
+SCENARIO = "fleet"
+CONFIG = "/etc/containerd/config.toml"
+SOURCES = "/etc/apt/sources.list.d"
+
+
+def test_plan_fails_naming_the_code_of_a_refusal():
+    playbook("plan").failed_with("Refused, for the reasons above: driver-library-mismatch")
+
+
+def test_a_repository_with_the_wrong_signature_stops_at_the_first_host():
+    before = host_state("gpu-2")
+
+    ran = playbook("site", nvidia_container_toolkit_key_url=f"{REPOSITORY_URL}/another-gpgkey")
+
+    ran.failed_with("host-change-failed (gpu-1)", "is not signed")
+    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed", "not reached")
+    assert sh("gpu-1", f"ls {SOURCES}") == ""
+    assert host_state("gpu-2") == before
+    assert get("crds")["items"] == []
+
+
+def test_a_containerd_that_wont_start_is_put_back_and_the_rollout_stops():
+    original = sh("gpu-1", f"cat {CONFIG}")
+    refuses = f"[Service]\nExecStartPre=/bin/sh -c 'if grep -q nvidia {CONFIG}; then echo no nvidia here; exit 1; fi'\n"
+    put("gpu-1", "/etc/systemd/system/containerd.service.d/refuse.conf", refuses)
+    sh("gpu-1", "systemctl daemon-reload")
+
+    ran = playbook("site")
+
+    ran.failed_with("containerd-restart-failed", "no nvidia here", "The old file is back, and containerd runs on it")
+    assert ran.results["gpu-2"] == "not reached"
+    assert sh("gpu-1", f"cat {CONFIG}") == original
+    assert sh("gpu-1", "systemctl is-active containerd").strip() == "active"
+    sh("gpu-1", "rm -r /etc/systemd/system/containerd.service.d; systemctl daemon-reload")
+
+
+def test_a_taint_is_named_long_before_the_time_is_up():
+    kubectl("taint", "node", "gpu-2", "team=vision:NoSchedule")
+
+    ran = playbook("site", gpu_operator_timeout=100_000)
+
+    ran.failed_with("taint-not-tolerated (gpu-2)", "team=vision:NoSchedule")
+    assert "proven" not in ran.results.values()
+    kubectl("taint", "node", "gpu-2", "team-")
+
+
+def test_refused_and_unreachable_hosts_fail_the_run_and_stop_no_other():
+    gone = paths.STATE / "gone.yml"
+    gone.write_text(yaml.safe_dump({"all": {"hosts": {"gone-1": {"ansible_host": "10.213.0.11", "ansible_port": 1}}}}))
+    before = host_state("broken-1")
+
+    ran = playbook("site", f"--inventory={gone}", f"--inventory={paths.INVENTORY}")
+
+    assert ran.failed_with("Not ready: ").results == {
+        "broken-1": "refused: driver-library-mismatch",
+        "cpu-1": "no GPU",
+        "gone-1": "refused: host-unreachable",
+        "gpu-1": "proven",
+        "gpu-2": "proven",
+    }
+    assert host_state("broken-1") == before

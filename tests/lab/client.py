@@ -1,0 +1,120 @@
+"""What tests do with a lab that is up: run Ansible on its controller, and look at its hosts and its cluster."""
+
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+
+import yaml
+
+from lab import control, paths
+from lab.shell import run
+
+# Everything that a run could change on a host, in a form that can be compared.
+_HOST_STATE = """
+find /etc /usr/bin /usr/share/keyrings /var/lib/dpkg /var/lib/apt /var/lib/gpuready -type f -printf '%p %s %T@\\n' \
+    2>/dev/null | sort
+systemctl show --property=InvocationID containerd
+"""
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int
+    output: str
+
+    def __repr__(self):
+        return f"exit {self.status}:\n{self.output[-6000:]}"
+
+    def succeeded(self):
+        assert self.status == 0, self
+        return self
+
+    def failed_with(self, *texts):
+        assert self.status != 0, self
+        assert "Traceback" not in self.output, self
+        for text in texts:
+            assert text in self.output, self
+        return self
+
+    @property
+    def changed(self):
+        return {host: int(count) for host, count in re.findall(r"(?m)^(\S+) +: ok=\d+ +changed=(\d+)", self.output)}
+
+    @property
+    def steps(self):
+        return re.findall(r"(?m)^  - (.*)", self.output)
+
+    @property
+    def table(self):
+        """The last table's rows by host, each by column."""
+        header, *rows = re.findall(r"(?m)^HOST +GPUS.*(?:\n.+)+", self.output)[-1].splitlines()
+        cells = [re.split(r"  +", row) for row in rows]
+        return {row[0]: dict(zip(header.split(), row, strict=True)) for row in cells if len(row) == len(header.split())}
+
+    @property
+    def results(self):
+        return {host: row["RESULT"] for host, row in self.table.items()}
+
+
+def ansible(*command, env=None):
+    environment = {**os.environ, "ANSIBLE_INVENTORY": str(paths.INVENTORY), "ANSIBLE_NOCOLOR": "1", **(env or {})}
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(control.inside(*command), env=environment, text=True, timeout=600, check=False, **streams)
+    return Ran(done.returncode, done.stdout)
+
+
+def playbook(name, *arguments, env=None, **variables):
+    # A wait that is going to fail must not take its default 25 minutes.
+    extra = json.dumps({"gpu_operator_timeout": 120, **variables}, default=str)
+    name = name if "/" in str(name) else f"gpuready.nvidia.{name}"
+    return ansible("ansible-playbook", name, *arguments, "--extra-vars", extra, env=env)
+
+
+def module(host, module_name, /, *arguments, **options):
+    """Run one of the collection's modules. Returns its result, with `failed` always set."""
+    ran = ansible("ansible", host, "-m", f"gpuready.nvidia.{module_name}", "-a", json.dumps(options), *arguments)
+    _, arrow, result = ran.output.partition(" => {")
+    assert arrow, ran
+    return {**json.JSONDecoder().raw_decode("{" + result)[0], "failed": ran.status != 0}
+
+
+def cluster_module(module_name, /, **options):
+    return module("localhost", module_name, kubeconfig=str(paths.KUBECONFIG), **options)
+
+
+def codes(result):
+    return [each["code"] for each in result["findings"]]
+
+
+def sh(host, script, **options):
+    return run(*control.on_host(host, script), **options)
+
+
+def put(host, path, content):
+    sh(host, f"mkdir -p $(dirname {path}); cat > {path}", input=content)
+
+
+def host_state(host):
+    return sh(host, _HOST_STATE)
+
+
+def kubectl(*arguments, **options):
+    return run(*control.inside("kubectl", f"--kubeconfig={paths.KUBECONFIG}", *arguments), **options)
+
+
+def get(*arguments):
+    return json.loads(kubectl("get", "--output=json", *arguments))
+
+
+def apply(manifest):
+    kubectl("apply", "--filename=-", input=yaml.safe_dump(manifest))
+
+
+def helm(*arguments):
+    return run(*control.inside("helm", f"--kubeconfig={paths.KUBECONFIG}", "--namespace=gpu-operator", *arguments))
+
+
+def helm_revisions():
+    return len(json.loads(helm("history", "gpu-operator", "--output=json")))

@@ -1,0 +1,25 @@
+"""Turning a host into a cluster delegate."""
+
+import shutil
+import sys
+
+from lab import control, images, operands, paths
+from lab.shell import run
+
+LIBRARIES = paths.BUILD / "lab-delegate"
+
+
+def lend_cluster_tools(name):
+    """Give a host Helm, Python's kubernetes client, and the chart as /opt/chart."""
+    python = next(images.HOST_ROOT.glob("usr/lib/python3.*")).name
+    if not LIBRARIES.exists():
+        options = ["--quiet", "--only-binary=:all:", f"--python-version={python.removeprefix('python')}"]
+        run(sys.executable, "-m", "pip", "install", *options, f"--target={LIBRARIES}", "kubernetes")
+    root = paths.SCRATCH / "hosts" / name / "root"
+    copies = {
+        LIBRARIES: f"usr/local/lib/{python}/dist-packages",
+        shutil.which("helm"): "usr/local/bin/helm",
+        operands.CHART: "opt/chart",
+    }
+    for source, target in copies.items():
+        run(*control.inside("cp", "-rLT", source, root / target))
