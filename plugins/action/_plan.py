@@ -15,4 +15,5 @@ class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"parts": {"type": "list", "choices": PARTS, "required": True}}
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        return dict(fleet.plan(observed.everything(variables), arguments["parts"]))
+        found = observed.everything(variables, variables["ansible_play_batch"])
+        return dict(fleet.plan(found, arguments["parts"]))

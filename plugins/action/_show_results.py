@@ -21,7 +21,7 @@ class ActionModule(ControllerAction):
         nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
         table = Table(
             Run(
-                everything(variables),
+                everything(variables, plan["hosts"]),
                 plan,
                 self._task.check_mode,
                 {host: str(message) for host, message in failures.items() if message},

@@ -24,7 +24,7 @@ def _python_of(delegate: str, variables: dict[str, Any]) -> str:
 class ActionModule(ControllerAction):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         require("tomlkit")
-        found = observed.hosts(variables)
+        found = observed.hosts(variables, variables["ansible_play_batch"])
         if errors(found.findings):
             raise Failure(*merged(found.findings))
         survey = access.locate(found, variables["groups"]["all"], lambda host: observed.address_of(variables, host))

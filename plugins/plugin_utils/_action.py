@@ -28,12 +28,13 @@ class Action(ActionBase):
 
     def call_quietly(self, module: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         """Run a module whose arguments or answer may hold secrets, which -vvv and the host's syslog would show."""
-        settings = (self._task.no_log, self._play_context.no_log)
-        self._task.no_log = self._play_context.no_log = True
+        context = self._connection._play_context
+        settings = (self._task.no_log, context.no_log)
+        self._task.no_log = context.no_log = True
         try:
             result: dict[str, Any] = self._execute_module(module, arguments, task_vars=variables)
         finally:
-            self._task.no_log, self._play_context.no_log = settings
+            self._task.no_log, context.no_log = settings
         if result.get("failed"):
             remedy = "Check that the task runs as root, on Python 3.9 or later."
             unexpected = error("module-failed", module, cause=str(result.get("msg")), remedy=remedy)

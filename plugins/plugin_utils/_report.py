@@ -115,7 +115,7 @@ class Table:
 
     def lines(self) -> list[str]:
         members = sorted(self._run.observed.members, key=lambda each: _natural(each.name))
-        rows = [list(_COLUMNS), *(self._row(member) for member in members if member.name in self._results)]
+        rows = [list(_COLUMNS), *(self._row(member) for member in members)]
         widths = [max(map(len, column)) for column in zip(*rows)]
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 

@@ -1,4 +1,5 @@
 import pytest
+
 from lab import control
 
 pytest.register_assert_rewrite("lab.client")

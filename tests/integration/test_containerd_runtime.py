@@ -1,6 +1,7 @@
 """containerd_runtime, judged by a real containerd."""
 
 import pytest
+
 from lab import paths
 from lab.client import ansible, codes, module, put, sh
 
@@ -76,7 +77,7 @@ SHAPES = {
 @pytest.mark.parametrize("files", SHAPES.values(), ids=SHAPES)
 def test_only_what_was_asked_for_changes(files):
     def image():
-        return sh("gpu-1", "containerd config dump | grep sandbox_image")
+        return sh("gpu-1", "(containerd config dump || containerd config default) | grep sandbox_image")
 
     sh("gpu-1", f"rm {CONFIG}")
     for path, content in files.items():

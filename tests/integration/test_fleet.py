@@ -1,6 +1,7 @@
 """Several GPU hosts, some of which can't be made ready. The tests are the chapters of one story."""
 
 import yaml
+
 from lab import paths
 from lab.client import get, host_state, kubectl, playbook, put, sh
 from lab.packages import REPOSITORY_URL

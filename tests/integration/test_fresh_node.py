@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import yaml
+
 from lab import paths
 from lab.client import get, host_state, playbook
 

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 
 import pytest
+
 from lab import control, paths
 from lab.client import playbook
 from lab.shell import run

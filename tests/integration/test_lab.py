@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from lab import keeper, paths
 from lab.shell import run, wait_until
 

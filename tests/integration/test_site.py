@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+
 from lab.client import apply, cluster_module, codes, get, helm, helm_revisions, host_state, kubectl, playbook, put, sh
 from lab.delegate import lend_cluster_tools
 from lab.shell import wait_until

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from lab.client import apply, cluster_module, codes, kubectl, sh
 from lab.shell import wait_until
 

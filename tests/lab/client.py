@@ -67,14 +67,15 @@ def ansible(*command, env=None):
 
 def playbook(name, *arguments, env=None, **variables):
     # A wait that is going to fail must not take its default 25 minutes.
-    extra = json.dumps({"gpu_operator_timeout": 120, **variables}, default=str)
+    extra = paths.STATE / "extra-vars.json"
+    extra.write_text(json.dumps({"gpu_operator_timeout": 120, **variables}, default=str))
     name = name if "/" in str(name) else f"gpuready.nvidia.{name}"
-    return ansible("ansible-playbook", name, *arguments, "--extra-vars", extra, env=env)
+    return ansible("ansible-playbook", name, *arguments, f"--extra-vars=@{extra}", env=env)
 
 
 def module(host, module_name, /, *arguments, **options):
     """Run one of the collection's modules. Returns its result, with `failed` always set."""
-    ran = ansible("ansible", host, "-m", f"gpuready.nvidia.{module_name}", "-a", json.dumps(options), *arguments)
+    ran = ansible("ansible", host, "-m", f"gpuready.nvidia.{module_name}", "-a", json.dumps(options) if options else "", *arguments)
     _, arrow, result = ran.output.partition(" => {")
     assert arrow, ran
     return {**json.JSONDecoder().raw_decode("{" + result)[0], "failed": ran.status != 0}

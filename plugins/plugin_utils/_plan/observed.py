@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
 from ...module_utils._cluster.summary import Summary
@@ -47,9 +47,9 @@ def address_of(variables: Mapping[str, Any], host: str) -> str:
     return str(variables["hostvars"][host].get("ansible_host") or host)
 
 
-def hosts(variables: Mapping[str, Any]) -> Observed:
+def hosts(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
     members, findings, given = [], [], {}
-    for name in variables["ansible_play_batch"]:
+    for name in names:
         own = variables["hostvars"][name]
         checked = registered(own, "__gpu_plan_settings")
         given[name] = checked["given"]
@@ -69,8 +69,8 @@ def _failure(result: dict[str, Any], success: str, task: str) -> list[Finding]:
     ]
 
 
-def everything(variables: Mapping[str, Any]) -> Observed:
-    found = hosts(variables)
+def everything(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
+    found = hosts(variables, names)
     cluster, helm = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_helm")
     if not registered(variables, "__gpu_plan_access"):
         return found

@@ -30,6 +30,7 @@ class OperatorPlan:
     def __init__(self, observed: Observed, cluster: Summary, gpu_nodes: list[str]) -> None:
         self._settings, self._cluster, self._release = observed.settings, cluster, observed.release
         self._local_version = observed.chart_version
+        self._may_disrupt = all(each.settings["gpuready_allow_disruption"] for each in observed.members if each.has_gpu)
         self._existing = cluster["operator"]
         self._user_values = self._settings["gpu_operator_values"]
         asked = self._settings["gpu_operator_version"]
@@ -138,9 +139,9 @@ class OperatorPlan:
         elif self._existing and not release and self._user_values:
             cause = "The operator wasn't installed by Helm, so gpu_operator_values can't reach it."
             yield _refusal("helm-release-conflict", cause, "Set the values in the tool that installed it.")
-        elif self._disrupts() and not self._settings["gpuready_allow_disruption"]:
+        elif self._disrupts() and not self._may_disrupt:
             cause = "The new values can restart the operator's driver or toolkit, or change how pods get their GPUs."
-            yield _refusal("driver-in-use", cause, "Set gpuready_allow_disruption.")
+            yield _refusal("driver-in-use", cause, "Set gpuready_allow_disruption for every GPU host.")
 
     def _owner_findings(self) -> Iterator[Finding]:
         if self._settings["gpuready_toolkit_owner"] not in ("auto", self.owners.toolkit):

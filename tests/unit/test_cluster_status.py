@@ -1,0 +1,130 @@
+"""Verdicts on objects that were recorded from the real operator."""
+
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import daemonsets, gpu_pod, proof, summary
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.snapshot import Cluster
+
+from lab import paths
+from support.hosts import codes
+
+
+def recorded(name, kind):
+    items = json.loads((Path(__file__).parent / f"fixtures/captures/{name}.json").read_text())
+    return [each for each in items if each["kind"] == kind]
+
+
+def capture(name):
+    return Cluster(
+        "gpu-operator", *(recorded(name, kind) for kind in ("Node", "ClusterPolicy", "DaemonSet", "Pod", "Event"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "causes"),
+    [
+        ("healthy", "ready", []),
+        ("preinstalled-mixed", "ready", []),
+        ("ondelete-stale", "ready", []),
+        ("not-ready-driver-crashloop", "driver", ["pod-not-ready"]),
+        ("untolerated-taint", "driver", ["taint-not-tolerated"]),
+        ("pod-security-denied", "driver", ["admission-denied"]),
+        ("no-gpu-labels", None, ["nfd-labels-missing"]),
+        ("no-nfd-labels", None, ["nfd-labels-missing"]),
+    ],
+)
+def test_the_first_broken_stage_is_the_only_finding(name, stage, causes):
+    status = summary.status(capture(name))
+
+    assert {node["stage"] for node in status["nodes"] if node["name"] != "cpu-1"} <= {stage}
+    assert (status["ready"], codes(status["findings"])) == (not causes, causes)
+
+
+def test_an_expected_node_is_never_overlooked():
+    findings = summary.status(capture("healthy"), ["gpu-1", "cpu-1", "gone"])["findings"]
+
+    assert codes(findings) == ["nfd-labels-missing", "node-not-in-cluster"]
+
+
+def test_ready_operands_are_not_enough_without_allocatable_gpus():
+    cluster = capture("healthy")
+    cluster.nodes_by_name["gpu-1"]["status"]["allocatable"]["nvidia.com/gpu"] = "0"
+
+    assert codes(summary.status(cluster)["findings"]) == ["gpu-not-advertised"]
+
+
+@pytest.mark.parametrize(
+    ("name", "ahead", "causes"),
+    [
+        ("healthy", 0, []),
+        ("healthy", 1, ["rollout-incomplete"]),
+        ("ondelete-stale", 0, ["pod-outdated"]),
+        ("untolerated-taint", 0, ["taint-not-tolerated"]),
+        ("pod-security-denied", 0, ["admission-denied"]),
+    ],
+)
+def test_the_drivers_daemonset(name, ahead, causes):
+    cluster = capture(name)
+    cluster.daemonsets = [each for each in cluster.daemonsets if each["metadata"]["name"] == "nvidia-driver-daemonset"]
+    cluster.daemonsets[0]["metadata"]["generation"] += ahead
+
+    assert (
+        codes(daemonsets.status(cluster, daemonsets.Wanted("gpu-operator", None, [], [], False))["findings"]) == causes
+    )
+
+
+@pytest.mark.parametrize(("cdi", "runtime_class"), [(True, None), (False, "nvidia")])
+def test_the_test_pod_has_a_runtime_class_only_without_cdi(cdi, runtime_class):
+    cluster = capture("healthy")
+    cluster.policy["spec"]["cdi"]["enabled"] = cdi
+
+    using = gpu_pod.template(cluster, None, 60)
+
+    assert (using.runtime_class, using.image) == (runtime_class, "nvcr.io/nvidia/gpu-operator:v26.7.0")
+
+
+@pytest.mark.parametrize(
+    ("log", "code"),
+    [
+        ("GPU 0: H100 (UUID: GPU-a)\n", None),
+        ("GPU 0: A100 (UUID: GPU-a)\n  MIG 1g.5gb Device 0: (UUID: MIG-b)\n", None),
+        ("GPU 0: H100 (UUID: GPU-a)\nGPU 1: H100 (UUID: GPU-b)\n", "gpus-exposed-to-all-pods"),
+        ("", "gpu-not-seen"),
+    ],
+)
+def test_a_test_pod_must_list_exactly_one_gpu(log, code):
+    pod = {"metadata": {"name": "test"}, "spec": {"nodeName": "gpu-1"}, "status": {"phase": "Succeeded"}}
+
+    assert (gpu_pod.fault(Cluster(logs={"test": log}), pod) or {}).get("code") == code
+
+
+def test_a_proof_of_format_1_stands_until_the_policy_changes():
+    node = {"metadata": {"annotations": {"gpuready.nvidia/proof": '{"format": 1, "host": "abc", "policy": "uid/1"}'}}}
+
+    assert proof.standing(node, {"metadata": {"uid": "uid", "generation": 1}}) == "abc"
+    assert proof.standing(node, {"metadata": {"uid": "uid", "generation": 2}}) is None
+
+
+@pytest.mark.parametrize(
+    "name", ["healthy", "no-gpu-labels", "no-nfd-labels", "untolerated-taint", "not-ready-driver-crashloop"]
+)
+def test_the_labs_operator_does_what_the_real_one_did(name, monkeypatch):
+    def shape(daemonset):
+        pod = daemonset["spec"]["template"]["spec"]
+        init = [each["name"] for each in pod.get("initContainers", [])]
+        return pod.get("nodeSelector"), pod.get("runtimeClassName"), init, daemonset["spec"]["updateStrategy"]["type"]
+
+    monkeypatch.syspath_prepend(paths.STANDINS / "operands")
+    stand_in, real = importlib.import_module("manifests"), capture(name)
+    (reason,) = [each["reason"] for each in real.policy["status"]["conditions"] if each["status"] == "True"]
+    shapes = {
+        each["metadata"]["name"]: shape(each) for each in real.daemonsets if "ownerReferences" in each["metadata"]
+    }
+
+    assert stand_in.status(real.nodes, real.daemonsets) == (real.policy["status"]["state"], reason)
+    for each in stand_in.daemonsets(real.policy["spec"]) if shapes else []:
+        assert shape(each) == shapes[each["metadata"]["name"]]
+    assert [stand_in.node_labels(node["metadata"]["labels"]) for node in real.nodes] == [{}] * len(real.nodes)
