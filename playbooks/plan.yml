@@ -1,4 +1,7 @@
 ---
+- name: Make sure that there are hosts
+  ansible.builtin.import_playbook: _require_hosts.yml
+
 - name: Show what site would do, and change nothing
   hosts: "{{ gpuready_hosts | default('all') }}"
   gather_facts: false

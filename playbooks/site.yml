@@ -1,4 +1,7 @@
 ---
+- name: Make sure that there are hosts
+  ansible.builtin.import_playbook: _require_hosts.yml
+
 - name: Observe the hosts and the cluster, and decide
   hosts: "{{ gpuready_hosts | default('all') }}"
   gather_facts: false
@@ -34,16 +37,16 @@
             name: gpuready.nvidia.nvidia_runtime
             tasks_from: apply
             rolespec_validate: false
+
+        - name: Verify the host
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.gpu_plan
+            tasks_from: verify
+            rolespec_validate: false
       rescue:
         - name: Keep the cause for the table
-          ansible.builtin.set_fact:
-            __gpu_plan_failure: "{{ ansible_failed_result.msg | default('') }} {{ ansible_failed_result.stderr | default('') }}"
-
-    - name: Look at the host again
-      ansible.builtin.import_role:
-        name: gpuready.nvidia.gpu_plan
-        tasks_from: probe
-        rolespec_validate: false
+          gpuready.nvidia._keep_failure:
+          register: __gpu_plan_failure
 
     - name: Start no further batch after a failure
       ansible.builtin.meta: end_play
@@ -58,6 +61,8 @@
         name: gpuready.nvidia.gpu_plan
         tasks_from: decide
         rolespec_validate: false
+      vars:
+        __gpu_plan_again: true
       run_once: true
       when: groups.gpuready_changing is defined
 

@@ -12,8 +12,12 @@ from ..plugin_utils._plan.model import PARTS
 
 
 class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"parts": {"type": "list", "choices": PARTS, "required": True}}
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
+        "parts": {"type": "list", "choices": PARTS, "required": True},
+        "again": {"type": "bool", "required": True},
+    }
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        found = observed.everything(variables, variables["ansible_play_batch"])
-        return dict(fleet.plan(found, arguments["parts"]))
+        if arguments["again"]:
+            return dict(fleet.plan(observed.after_changes(variables), arguments["parts"]))
+        return dict(fleet.plan(observed.everything(variables, variables["ansible_play_batch"]), arguments["parts"]))

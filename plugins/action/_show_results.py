@@ -10,27 +10,16 @@ from ..module_utils._diagnosis.finding import errors
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._plan.cluster import names
 from ..plugin_utils._plan.model import Plan
-from ..plugin_utils._plan.observed import everything, registered
+from ..plugin_utils._plan.observed import after_changes, registered
 from ..plugin_utils._report import Run, Table, finding_lines
 
 
 class ActionModule(ControllerAction):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
-        failures = {host: variables["hostvars"][host].get("__gpu_plan_failure") for host in plan["hosts"]}
         nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
-        table = Table(
-            Run(
-                everything(variables, plan["hosts"]),
-                plan,
-                self._task.check_mode,
-                {host: str(message) for host, message in failures.items() if message},
-                waited,
-                tested,
-                [each for result in (nfd, waited, tested) for each in result.get("findings", [])],
-            )
-        )
-        findings = list(table.findings())
+        table = Table(Run(after_changes(variables), plan, self._task.check_mode, waited, tested))
+        findings = [*plan["findings"], *(each for task in (nfd, waited, tested) for each in task.get("findings", []))]
         result = {**self.show([*table.lines(), *finding_lines(findings)]), "findings": findings}
         if table.unsuccessful() or errors(findings):
             codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"

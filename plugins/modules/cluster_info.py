@@ -50,6 +50,9 @@ nodes:
     name:
       description: The Node's name.
       type: str
+    is_ready:
+      description: The Node's own condition, which says nothing of its GPUs.
+      type: bool
     has_gpu:
       description: Node Feature Discovery has marked a GPU on it, or it offers one.
       type: bool

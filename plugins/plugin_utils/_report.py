@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..module_utils._diagnosis.finding import Finding, describe, error, merged, printable
+from ..module_utils._diagnosis.finding import Finding, describe, merged, printable
 from ..module_utils._host.snapshot import Host
 from ._plan.cluster import names
 from ._plan.model import HostPlan, Member, Observed, Plan
@@ -40,10 +40,8 @@ class Run:
     observed: Observed
     plan: Plan
     check_mode: bool = False
-    host_failures: dict[str, str] = field(default_factory=dict)
     waited: dict[str, Any] = field(default_factory=dict)
     tested: dict[str, Any] = field(default_factory=dict)
-    cluster_findings: list[Finding] = field(default_factory=list)
 
 
 def _host_cells(host: Host) -> list[str]:
@@ -93,18 +91,14 @@ class Table:
 
     def _result(self, name: str, host: HostPlan) -> tuple[str, bool]:
         """What to say of a host, and whether that is a success."""
-        if name in self._run.host_failures:
-            return "failed", False
+        if failure := self._run.observed.failures.get(name):
+            return f"failed: {failure[0]['code']}", False
         if host["refusals"]:
             return f"refused: {', '.join(host['refusals'])}", False
         if not host["has_gpu"]:
             return "no GPU", True
         if host["steps"]:
-            return (
-                ("would change", True)
-                if self._run.check_mode
-                else ("not reached" if self._run.host_failures else "incomplete", False)
-            )
+            return ("would change", True) if self._run.check_mode else ("not reached", False)
         return self._node_result(host["node"]) if host["node"] else ("host ready, no cluster", True)
 
     def _row(self, member: Member) -> list[str]:
@@ -121,28 +115,6 @@ class Table:
 
     def unsuccessful(self) -> list[str]:
         return [name for name, (_, succeeded) in self._results.items() if not succeeded]
-
-    def findings(self) -> Iterator[Finding]:
-        for name, message in self._run.host_failures.items():
-            remedy = "Mend it and run again. No further batch of hosts was started, and the cluster wasn't changed."
-            yield error(
-                "host-change-failed", name, cause="A change to the host failed.", remedy=remedy, evidence=[message]
-            )
-        for name, (result, _) in self._results.items():
-            if result == "incomplete":
-                cause, remedy = (
-                    "The tasks succeeded, but the host still lacks what they were to bring.",
-                    "Look for a tool that undoes them.",
-                )
-                yield error(
-                    "change-not-effective",
-                    name,
-                    cause=cause,
-                    remedy=remedy,
-                    evidence=self._run.plan["hosts"][name]["steps"],
-                )
-        yield from self._run.plan["findings"]
-        yield from self._run.cluster_findings
 
 
 def _natural(name: str) -> str:

@@ -111,7 +111,11 @@ def test_bad_input_is_refused_and_the_file_is_untouched(content, options, code):
 
 
 def test_a_registry_password_reaches_no_diff_and_no_log():
-    put("gpu-1", CONFIG, f'{ORIGINAL}[{CRI}.registry.configs."r.invalid".auth]\n  password = "hunter2"\n')
+    put(
+        "gpu-1",
+        CONFIG,
+        f'{ORIGINAL}[{CRI}.registry.configs."r.invalid".auth]\n  password = "hunter2"\n[{CRI}.registry.headers]\nx-key = [\n"hunter2b"]\n',
+    )
     task = ["-m", "gpuready.nvidia.containerd_runtime", "-a", "runtime_path=/usr/sbin/runc"]
 
     ran = ansible("ansible", "gpu-1", "--become", "--diff", "-vvvv", *task).succeeded()

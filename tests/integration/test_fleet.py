@@ -21,7 +21,7 @@ def test_a_repository_with_the_wrong_signature_stops_at_the_first_host():
     ran = playbook("site", nvidia_container_toolkit_key_url=f"{REPOSITORY_URL}/another-gpgkey")
 
     ran.failed_with("host-change-failed (gpu-1)", "is not signed")
-    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed", "not reached")
+    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed: host-change-failed", "not reached")
     assert sh("gpu-1", f"ls {SOURCES}") == ""
     assert host_state("gpu-2") == before
     assert get("crds")["items"] == []
@@ -40,6 +40,20 @@ def test_a_containerd_that_wont_start_is_put_back_and_the_rollout_stops():
     assert sh("gpu-1", f"cat {CONFIG}") == original
     assert sh("gpu-1", "systemctl is-active containerd").strip() == "active"
     sh("gpu-1", "rm -r /etc/systemd/system/containerd.service.d; systemctl daemon-reload")
+
+
+def test_a_host_that_is_worse_after_its_change_stops_the_rollout():
+    undo = "[Service]\nExecStartPost=/bin/sh -c 'mv /usr/bin/nvidia-smi /root/'\n"
+    put("gpu-1", "/etc/systemd/system/containerd.service.d/undo.conf", undo)
+    sh("gpu-1", "systemctl daemon-reload")
+
+    ran = playbook("site")
+
+    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed: host-driver-not-found", "not reached")
+    sh(
+        "gpu-1",
+        "rm -r /etc/systemd/system/containerd.service.d; systemctl daemon-reload; mv /root/nvidia-smi /usr/bin/",
+    )
 
 
 def test_a_taint_is_named_long_before_the_time_is_up():

@@ -77,6 +77,10 @@ def test_bad_settings_make_one_message():
     assert ran.output.count("fatal:") == 1
 
 
+def test_a_pattern_that_matches_no_host():
+    playbook("site", gpuready_hosts="gpus").failed_with("no host matches gpus")
+
+
 def test_a_missing_kubeconfig():
     playbook("site", gpuready_kubeconfig="/nowhere").failed_with(
         "kubeconfig-unreadable (/nowhere): There is no such file"

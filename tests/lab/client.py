@@ -75,7 +75,15 @@ def playbook(name, *arguments, env=None, **variables):
 
 def module(host, module_name, /, *arguments, **options):
     """Run one of the collection's modules. Returns its result, with `failed` always set."""
-    ran = ansible("ansible", host, "-m", f"gpuready.nvidia.{module_name}", "-a", json.dumps(options) if options else "", *arguments)
+    ran = ansible(
+        "ansible",
+        host,
+        "-m",
+        f"gpuready.nvidia.{module_name}",
+        "-a",
+        json.dumps(options) if options else "",
+        *arguments,
+    )
     _, arrow, result = ran.output.partition(" => {")
     assert arrow, ran
     return {**json.JSONDecoder().raw_decode("{" + result)[0], "failed": ran.status != 0}

@@ -44,7 +44,14 @@ def converged(**changes):
 
 
 def node(name="gpu-1", **changes):
-    facts = {"has_gpu": False, "stage": None, "resources": {}, "runtime": "containerd://1.7.24", "proof": None}
+    facts = {
+        "is_ready": True,
+        "has_gpu": False,
+        "stage": None,
+        "resources": {},
+        "runtime": "containerd://1.7.24",
+        "proof": None,
+    }
     return {"name": name, "machine_id": f"id of {name}", "boot_id": f"boot of {name}", **facts, **changes}
 
 

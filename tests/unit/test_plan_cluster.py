@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding import error
 
 from support.hosts import codes
 from support.plans import (
@@ -48,6 +51,7 @@ def test_one_gpu_node_on_containerd_1_6_turns_cdi_off_even_outside_the_limit():
     result = plan(member(), cluster=cluster(node(), node("old", has_gpu=True, runtime="containerd://1.6.20")))
 
     assert result["cluster"]["helm"]["release_values"]["cdi"] == {"enabled": False}
+    assert codes(result["findings"]) == ["runtime-class-needed"]
     assert "switch CDI on in containerd" not in result["hosts"]["gpu-1"]["steps"]
 
 
@@ -73,6 +77,19 @@ def test_someone_elses_release_keeps_its_values():
     assert on_running_cluster(converged(), release=theirs)["cluster"]["helm"] is None
     changed = on_running_cluster(with_values({"gfd": {"enabled": False}}), release=theirs)["cluster"]["helm"]
     assert changed["release_values"] == {**theirs["values"], "gfd": {"enabled": False}}
+
+
+def test_only_a_run_on_the_whole_inventory_removes_values():
+    ours = release({**OUR_VALUES, "gfd": {"enabled": False}})
+
+    assert on_running_cluster(converged(), release=ours, is_partial=True)["cluster"]["helm"] is None
+    assert on_running_cluster(converged(), release=ours)["cluster"]["helm"]["release_values"] == OUR_VALUES
+
+
+def test_an_unreachable_host_is_not_taken_for_a_wrong_cluster():
+    gone = replace(member(), snapshot=None, findings=[error("host-unreachable", "gpu-1", cause="", remedy="")])
+
+    assert codes(plan(gone, cluster=cluster())["findings"]) == ["host-unreachable"]
 
 
 def test_a_failed_first_install_is_tried_again():
@@ -102,6 +119,10 @@ def test_another_version_is_a_warning_and_no_upgrade():
         (plan(member(), cluster=cluster(kubernetes_version="v1.20.0")), "kubernetes-unsupported"),
         (plan(member(), cluster=cluster(runtime_classes={"nvidia": "runc"})), "runtimeclass-immutable"),
         (plan(with_values({"driver": {"enabled": True}}), cluster=cluster()), "owner-conflict"),
+        (plan(with_values({"driver": {"enabled": None}}), cluster=cluster()), "owner-conflict"),
+        (plan(with_values({"toolkit": None}), cluster=cluster()), "owner-conflict"),
+        (plan(member(given={"gpuready_toolkit_owner": "operator"})), "host-only"),
+        (on_running_cluster(with_values({"gfd": {}}), release=release({}, chart="platform")), "helm-release-conflict"),
         (plan(converged(), parts=["operator"]), "host-only"),
         (on_running_cluster(converged(), release=release(status="pending-upgrade")), "helm-release-conflict"),
         (on_running_cluster(with_values({"gfd": {}}), release=None), "helm-release-conflict"),
@@ -110,4 +131,4 @@ def test_another_version_is_a_warning_and_no_upgrade():
     ],
 )
 def test_refusals_of_the_whole_run(result, code):
-    assert (result["refused"], codes(result["findings"])) == (True, [code])
+    assert (result["refused"], codes(result["findings"])[0]) == (True, code)

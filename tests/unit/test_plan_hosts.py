@@ -30,6 +30,7 @@ def test_a_host_with_no_gpu_to_use_is_left_alone(layers):
         ([], "v1.19.1", "1.19.1-1"),
         ([toolkit("1.19.1-1")], "1.20.1-1", "1.20.1-1"),
         ([dpkg({"nvidia-container-toolkit-base": "1.20.1-1"})], None, "1.20.1-1"),
+        ([dpkg({"libnvidia-container1": "1.13.5-1"})], None, "1.20.0-1"),
     ],
 )
 def test_all_four_packages_get_one_version(layers, asked, version):
@@ -55,6 +56,14 @@ def test_an_existing_repository_entry_is_reused(url, reused):
     host = planned(member(WORKING, {"etc/apt/sources.list.d/old.list": f"deb {url} /\n"}))
 
     assert host["work"]["toolkit"]["repository"]["is_new"] is not reused
+
+
+@pytest.mark.parametrize("url", ["http://mirror.invalid/nv", "https://me:pw@mirror.invalid/nv"])
+def test_apt_takes_an_entry_with_another_scheme_or_a_password_for_the_same_repository(url):
+    sources = {"etc/apt/sources.list": f"deb {url}/stable/deb/amd64 /\n"}
+    host = member(WORKING, sources, given={"nvidia_container_toolkit_repository_url": "https://mirror.invalid/nv"})
+
+    assert not planned(host)["work"]["toolkit"]["repository"]["is_new"]
 
 
 def test_a_handler_that_works_is_kept_as_it_is_written():
@@ -100,6 +109,11 @@ def test_disruption_needs_consent(facts, code):
     [
         (member(WORKING, loaded("570.86.15")), "driver-library-mismatch"),
         (member(given={"gpuready_driver_owner": "operator"}), "driver-preinstalled-conflict"),
+        (member(containerd=containerd(loaded=None)), "runtime-not-answering"),
+        (
+            member(containerd=containerd({**READY, "handlers": {"nvidia": "/usr/local/nvidia/toolkit/x"}})),
+            "owner-conflict",
+        ),
         (member(distribution="k3s", containerd=None), "runtime-unsupported"),
         (member(WORKING, toolkit(), {"usr/bin/nvidia-ctk": None}), "stale-runtime-binary"),
     ],
@@ -133,12 +147,13 @@ def test_another_clusters_node_is_refused():
     ("candidate", "is_the_host"),
     [
         (node("ip-10-0-0-7", boot_id="boot of gpu-1", machine_id="id of gpu-1"), True),
-        (node("GPU-1.example.invalid", boot_id="the boot before", machine_id="id of gpu-1"), True),
+        (node("GPU-1.example.invalid", boot_id="the boot before", machine_id="id of gpu-1", is_ready=False), True),
+        (node("gpu-1", boot_id="another"), False),
         (node("gpu-1", boot_id="", machine_id=""), True),
         (node("gpu-1", boot_id="another", machine_id="another"), False),
         (node("gpu-9", machine_id="id of gpu-1"), False),
     ],
-    ids=["renamed", "just rebooted", "no ids", "a namesake", "a clone"],
+    ids=["renamed", "just rebooted", "a cloned namesake", "no ids", "a namesake", "a clone"],
 )
 def test_which_node_a_host_is(candidate, is_the_host):
     assert nodes_of([member()], [candidate]) == ({"gpu-1": candidate["name"]} if is_the_host else {})

@@ -2,7 +2,6 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._report import Run, Table, plan_lines
 
-from support.hosts import codes
 from support.plans import cluster, converged, member, node, observed, operator, plan, release
 
 
@@ -22,10 +21,8 @@ def test_a_ready_node_is_no_success_until_its_pod_has_run():
     )
 
 
-def test_a_change_that_didnt_take_is_a_failure():
-    undone = table(member())
-
-    assert (undone.unsuccessful(), codes(undone.findings())) == (["gpu-1"], ["change-not-effective"])
+def test_a_host_that_still_has_steps_is_no_success():
+    assert table(member()).unsuccessful() == ["gpu-1"]
 
 
 def test_hosts_with_the_same_steps_are_shown_together():

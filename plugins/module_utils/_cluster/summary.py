@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class Node(TypedDict):
     name: str
+    is_ready: bool
     has_gpu: bool
     stage: str | None
     resources: dict[str, int]
@@ -66,6 +67,7 @@ def _node(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
     info = objects.field(node, "status", "nodeInfo", default={})
     return {
         "name": name,
+        "is_ready": objects.is_ready(node),
         "has_gpu": at is not None,
         "stage": at.stage if at else None,
         "resources": objects.gpu_resources(node),

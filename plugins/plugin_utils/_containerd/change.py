@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...module_utils._containerd import dump
@@ -15,7 +15,9 @@ from .config import Config, File, Request, staged, with_imports
 
 OnHost = Callable[..., dict[str, Any]]
 
-_SECRET_LINE = re.compile(r"(?im)(\b\w*(?:password|token|auth|authorization|secret)[\"']?\s*=\s*)[\"'\[].*$")
+# The line finds values that are written with escapes or commented out; the key finds those on lines of their own.
+_SECRET_LINE = re.compile(r"(?im)((?:password|token|auth|secret)[\"']?\s*=\s*)[\"'].*$")
+_SECRET_KEY = re.compile(r"(?i)password|token|auth|secret|header")
 
 
 def _encoded(text: str | None) -> str | None:
@@ -23,8 +25,22 @@ def _encoded(text: str | None) -> str | None:
     return None if text is None else base64.b64encode(text.encode()).decode()
 
 
-def _masked(text: str | None) -> str:
-    return without_credentials(_SECRET_LINE.sub(r'\1"***"', text or ""))
+def _secrets(data: Any, *, is_secret: bool = False) -> Iterator[str]:
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from _secrets(value, is_secret=is_secret or bool(_SECRET_KEY.search(key)))
+    elif isinstance(data, list):
+        for value in data:
+            yield from _secrets(value, is_secret=is_secret)
+    elif isinstance(data, str) and is_secret:
+        yield from filter(None, data.splitlines())
+
+
+def _masked(file: File) -> str:
+    text = _SECRET_LINE.sub(r'\1"***"', file.content or "")
+    for secret in sorted(_secrets(file.data), key=len, reverse=True):
+        text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", "***", text)
+    return without_credentials(text)
 
 
 def _check_possible(request: Request, found: dict[str, Any], settings: dump.Settings, path: str) -> None:
@@ -70,7 +86,7 @@ def change(options: dict[str, Any], on_host: OnHost, *, check_mode: bool, diff: 
     result: dict[str, Any] = {"changed": edits or restarts, "path": after.path, "restarted": restarts, "backup": None}
     if edits and diff:
         headers = {"before_header": before.path, "after_header": after.path}
-        result["diff"] = {"before": _masked(before.content), "after": _masked(after.content), **headers}
+        result["diff"] = {"before": _masked(before), "after": _masked(after), **headers}
     if result["changed"] and not check_mode:
         contents = {"before": _encoded(before.content), "after": _encoded(after.content)}
         result["backup"] = on_host(operation="commit", file=after.path, **contents)["backup"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Collection
+from dataclasses import asdict
 
 from ...module_utils._diagnosis.finding import Finding, error, errors
 from ...module_utils._host.snapshot import Host
@@ -24,10 +25,19 @@ def fingerprint(host: Host) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _has_operators_toolkit(host: Host) -> bool:
+    loaded = host["containerd"] and host["containerd"]["loaded"]
+    handler = loaded["handlers"].get("nvidia", "") if loaded else ""
+    return host["driver"]["origin"] == "operator" or handler.startswith("/usr/local/nvidia/")
+
+
 def _shares(member: Member, host: Host, owners: Owners, node: str | None) -> dict[str, Part]:
     shares = {"driver": driver.plan(member.name, host, member.settings, owners)}
-    # An operator that no kubeconfig shows us still owns the toolkit of a node that has its driver.
-    if owners.toolkit == "host" and host["driver"]["origin"] != "operator":
+    if node is None and owners.toolkit == "host" and _has_operators_toolkit(host):
+        cause = "A GPU Operator supplies this host's toolkit, and this run doesn't see its cluster."
+        remedy = "Run gpuready.nvidia.site with gpuready_kubeconfig or gpuready_control_plane."
+        shares["toolkit"] = Part(findings=[error("owner-conflict", member.name, cause=cause, remedy=remedy)])
+    elif owners.toolkit == "host":
         shares["toolkit"] = toolkit.plan(member.name, host, member.settings)
         in_cluster = node is not None or host["kubernetes"]["is_node"]
         shares["runtime"] = runtime.plan(member.name, host, member.settings, owners.cdi, in_cluster=in_cluster)
@@ -63,4 +73,13 @@ def plan(member: Member, owners: Owners, node: str | None, parts: Collection[str
     shares = {} if refusals else shares
     steps = [step for share in shares.values() for step in share.steps]
     work = {part: share.work for part, share in shares.items() if share.work}
-    return {"has_gpu": member.has_gpu, "node": node, "steps": steps, "refusals": refusals, "work": work}, findings
+    planned: HostPlan = {
+        "has_gpu": member.has_gpu,
+        "node": node,
+        "steps": steps,
+        "refusals": refusals,
+        "work": work,
+        "owners": asdict(owners),
+        "parts": list(parts),
+    }
+    return planned, findings

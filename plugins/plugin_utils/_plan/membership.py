@@ -13,10 +13,10 @@ def _short(name: str) -> str:
 
 
 def _contradicts(node: Node, boot_id: str, machine_id: str) -> bool:
-    # A Node's boot id lags a reboot, so it counts against a host only where there is no machine id.
-    if node["machine_id"] and machine_id:
-        return node["machine_id"] != machine_id
-    return bool(node["boot_id"] and boot_id and node["boot_id"] != boot_id)
+    if node["machine_id"] and machine_id and node["machine_id"] != machine_id:
+        return True
+    # A Node keeps the id of its last boot while its kubelet is down. A Ready one with another id is another machine.
+    return bool(node["is_ready"] and node["boot_id"] and boot_id and node["boot_id"] != boot_id)
 
 
 def nodes_of(members: Iterable[Member], nodes: list[Node]) -> dict[str, str]:

@@ -37,6 +37,9 @@ class Observed:
     release: Release | None = None
     chart_version: str | None = None  # known beforehand only for a local chart
     findings: list[Finding] = field(default_factory=list)  # of the run as a whole
+    is_partial: bool = False  # the play leaves out some of the inventory
+    nodes: dict[str, str] = field(default_factory=dict)  # each host's Node, where an earlier plan has settled that
+    failures: dict[str, list[Finding]] = field(default_factory=dict)  # of the hosts whose change failed
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class HostPlan(TypedDict):
     steps: list[str]
     refusals: list[str]
     work: dict[str, dict[str, Any]]  # by part; only those with something to do
+    owners: dict[str, Any]  # with `parts`, what is needed to plan the host again
+    parts: list[str]
 
 
 class ClusterPlan(TypedDict):

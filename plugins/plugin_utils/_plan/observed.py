@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from ...module_utils._cluster.summary import Summary
@@ -11,30 +12,6 @@ from ...module_utils._host.snapshot import Host
 from .._data import plain
 from . import settings
 from .model import Member, Observed
-
-
-def _member(name: str, given: settings.Settings, probe: dict[str, Any]) -> Member:
-    merged = {**settings.defaults(), **given}
-    if "gpus" in probe:
-        return Member(
-            name, merged, cast(Host, probe), [cast(Finding, {**each, "subject": name}) for each in probe["findings"]]
-        )
-    evidence = [probe.get("msg", ""), (probe.get("module_stderr") or probe.get("module_stdout") or "")[-500:]]
-    if probe.get("unreachable"):
-        remedy = "Check that `ansible HOST -m ping` works."
-        return Member(
-            name,
-            merged,
-            None,
-            [error("host-unreachable", name, cause="Ansible can't connect.", remedy=remedy, evidence=evidence)],
-        )
-    remedy = "The host needs Python 3.9 or later, and a way to become root."
-    return Member(
-        name,
-        merged,
-        None,
-        [error("probe-failed", name, cause="The host couldn't be examined.", remedy=remedy, evidence=evidence)],
-    )
 
 
 def registered(variables: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -47,16 +24,39 @@ def address_of(variables: Mapping[str, Any], host: str) -> str:
     return str(variables["hostvars"][host].get("ansible_host") or host)
 
 
+def _why_unprobed(name: str, probe: dict[str, Any]) -> Finding:
+    evidence = [probe.get("msg", ""), (probe.get("module_stderr") or probe.get("module_stdout") or "")[-500:]]
+    if probe.get("unreachable"):
+        remedy = "Check that `ansible HOST -m ping` works."
+        return error("host-unreachable", name, cause="Ansible can't connect.", remedy=remedy, evidence=evidence)
+    remedy = "The host needs Python 3.9 or later, and a way to become root."
+    return error("probe-failed", name, cause="The host couldn't be examined.", remedy=remedy, evidence=evidence)
+
+
+def member(name: str, own: Mapping[str, Any]) -> Member:
+    """One host, from its own variables."""
+    probe = registered(own, "__gpu_plan_probe")
+    findings = [cast(Finding, {**each, "subject": name}) for each in probe.get("findings", [])]
+    snapshot = cast(Host, probe) if "gpus" in probe else None
+    given = registered(own, "__gpu_plan_settings")["given"]
+    return Member(
+        name,
+        {**settings.defaults(), **given},
+        snapshot,
+        findings if snapshot else findings or [_why_unprobed(name, probe)],
+    )
+
+
 def hosts(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
-    members, findings, given = [], [], {}
-    for name in names:
-        own = variables["hostvars"][name]
-        checked = registered(own, "__gpu_plan_settings")
-        given[name] = checked["given"]
-        findings += checked["findings"]
-        members.append(_member(name, given[name], registered(own, "__gpu_plan_probe")))
-    agreed, disagreements = settings.for_the_whole_run(given)
-    return Observed(members, agreed, findings=[*findings, *disagreements])
+    own = {name: variables["hostvars"][name] for name in names}
+    checked = {name: registered(each, "__gpu_plan_settings") for name, each in own.items()}
+    agreed, disagreements = settings.for_the_whole_run({name: each["given"] for name, each in checked.items()})
+    return Observed(
+        [member(name, each) for name, each in own.items()],
+        agreed,
+        is_partial=not set(variables["groups"]["all"]) <= set(own),
+        findings=[*(found for each in checked.values() for found in each["findings"]), *disagreements],
+    )
 
 
 def _failure(result: dict[str, Any], success: str, task: str) -> list[Finding]:
@@ -64,25 +64,32 @@ def _failure(result: dict[str, Any], success: str, task: str) -> list[Finding]:
         return []
     evidence = [result.get("msg", ""), result.get("module_stderr", "")[-500:]]
     remedy = "Check the host that talks to the cluster: the controller, or gpuready_cluster_delegate."
-    return result.get("findings") or [
-        error("module-failed", task, cause="It couldn't run.", remedy=remedy, evidence=evidence)
-    ]
+    unexpected = error("module-failed", task, cause="It couldn't run.", remedy=remedy, evidence=evidence)
+    return result.get("findings") or [unexpected]
 
 
 def everything(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
     found = hosts(variables, names)
-    cluster, helm = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_helm")
     if not registered(variables, "__gpu_plan_access"):
         return found
-    if chart := registered(variables, "__gpu_plan_survey")["local_chart"]:
-        found.settings["gpu_operator_chart"] = chart
-    failures = _failure(cluster, "nodes", "cluster_info") or _failure(helm, "release", "helm")
-    summary = cast(Summary, cluster) if "nodes" in cluster else None
-    return Observed(
-        found.members,
-        found.settings,
-        summary,
-        helm.get("release"),
-        helm.get("chart_version"),
-        [*found.findings, *failures],
+    cluster, helm = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_helm")
+    chart = registered(variables, "__gpu_plan_survey")["local_chart"] or found.settings["gpu_operator_chart"]
+    return replace(
+        found,
+        settings={**found.settings, "gpu_operator_chart": chart},
+        cluster=cast(Summary, cluster) if "nodes" in cluster else None,
+        release=helm.get("release"),
+        chart_version=helm.get("chart_version"),
+        findings=[*found.findings, *(_failure(cluster, "nodes", "cluster_info") or _failure(helm, "release", "helm"))],
+    )
+
+
+def after_changes(variables: Mapping[str, Any]) -> Observed:
+    """The hosts of the last plan as they now are. Each is still the node that it was, even if it has rebooted."""
+    planned = registered(variables, "__gpu_plan_fleet")["hosts"]
+    failures = {name: variables["hostvars"][name].get("__gpu_plan_failure") for name in planned}
+    return replace(
+        everything(variables, planned),
+        nodes={name: each["node"] for name, each in planned.items() if each["node"]},
+        failures={name: plain(failure["findings"]) for name, failure in failures.items() if failure},
     )

@@ -11,15 +11,22 @@ from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding, error, warning
 from ...module_utils._versions import numbers
 from .._data import deep_merge, leaves
-from . import releases, runtime
+from . import releases
 from .model import Observed, Owners
 
 # Stored in the release. It tells ours, whose values are all in the inventory, from one that someone else tends.
 _OUR_MARK = {"gpuready": {"format": 1}}
+_FIRST_WITH_SOUND_CDI = (1, 7, 16)  # an older containerd can't read all the specs that NVIDIA now writes
 
 
 def is_local(chart: str) -> bool:
     return chart.startswith(("/", "~", "."))
+
+
+def _contradicts(values: dict[str, Any], path: tuple[str, str], required: Any) -> bool:
+    """An empty value does too: Helm drops it, and the operator takes a missing switch for on."""
+    section = values.get(path[0], {})
+    return not isinstance(section, dict) or section.get(path[1], required) != required
 
 
 def _refusal(code: str, cause: str, remedy: str) -> Finding:
@@ -29,6 +36,7 @@ def _refusal(code: str, cause: str, remedy: str) -> Finding:
 class OperatorPlan:
     def __init__(self, observed: Observed, cluster: Summary, gpu_nodes: list[str]) -> None:
         self._settings, self._cluster, self._release = observed.settings, cluster, observed.release
+        self._is_partial = observed.is_partial
         self._local_version = observed.chart_version
         self._may_disrupt = all(each.settings["gpuready_allow_disruption"] for each in observed.members if each.has_gpu)
         self._existing = cluster["operator"]
@@ -54,7 +62,7 @@ class OperatorPlan:
             runtimes = [
                 node["runtime"] for node in self._cluster["nodes"] if node["has_gpu"] or node["name"] in gpu_nodes
             ]
-            too_old = any(each.startswith("containerd") and numbers(each) < runtime.FIRST_WITH_CDI for each in runtimes)
+            too_old = any(each.startswith("containerd") and numbers(each) < _FIRST_WITH_SOUND_CDI for each in runtimes)
             cdi = not too_old and numbers(self.version) >= releases.FIRST_WITH_CDI
         return Owners("host", operator_has_driver=False, cdi=bool(cdi))
 
@@ -68,13 +76,15 @@ class OperatorPlan:
             "cdi": self.owners.cdi,
             "nfd": field(current, "nfd", "enabled", default=not self._cluster["has_nfd"]),
         }
-        return deep_merge({name: {"enabled": on} for name, on in switches.items()}, self._user_values, _OUR_MARK)
+        derived = {name: {"enabled": on} for name, on in switches.items()}
+        # Values may be set on hosts that --limit leaves out, so only a run on the whole inventory removes any.
+        return deep_merge(current if self._is_partial else {}, derived, self._user_values, _OUR_MARK)
 
     @property
     def runs_helm(self) -> bool:
         if not self._release:
             return not self._existing
-        return self._release["status"] != "deployed" or self._release["values"] != self.values
+        return (self.is_ours and self._release["status"] != "deployed") or self._release["values"] != self.values
 
     def helm_step(self) -> str:
         """Values are named, not shown: one may be a proxy's password."""
@@ -139,6 +149,9 @@ class OperatorPlan:
         elif self._existing and not release and self._user_values:
             cause = "The operator wasn't installed by Helm, so gpu_operator_values can't reach it."
             yield _refusal("helm-release-conflict", cause, "Set the values in the tool that installed it.")
+        elif release and self.runs_helm and not self.is_ours and release["chart"] != "gpu-operator":
+            cause = f"The operator is part of the chart {release['chart']}, which an upgrade would replace."
+            yield _refusal("helm-release-conflict", cause, "Set the values in that chart's release.")
         elif self._disrupts() and not self._may_disrupt:
             cause = "The new values can restart the operator's driver or toolkit, or change how pods get their GPUs."
             yield _refusal("driver-in-use", cause, "Set gpuready_allow_disruption for every GPU host.")
@@ -154,7 +167,7 @@ class OperatorPlan:
         if self.owners.toolkit == "host":
             fixed["operator", "runtimeClass"] = field(self._existing, "runtime_class", default="nvidia")
         for path, value in fixed.items():
-            if field(self._user_values, *path, default=value) != value:
+            if _contradicts(self._user_values, path, value):
                 cause = (
                     f"gpu_operator_values sets {'.'.join(path)}, which must be {str(value).lower()} for these nodes."
                 )
@@ -164,5 +177,11 @@ class OperatorPlan:
             cause = f"RuntimeClass nvidia has the handler {handler}, which the operator would try, and fail, to change."
             yield _refusal("runtimeclass-immutable", cause, "Delete the RuntimeClass. Running pods aren't affected.")
 
+    def _usage_findings(self) -> Iterator[Finding]:
+        if self.owners.toolkit == "host" and not self.owners.cdi:
+            cause = "CDI is off in this cluster, so a pod gets its GPU only through the nvidia handler."
+            remedy = "Give GPU pods `runtimeClassName: nvidia`, or set nvidia_runtime_set_as_default."
+            yield warning("runtime-class-needed", "cluster", cause=cause, remedy=remedy)
+
     def findings(self) -> list[Finding]:
-        return [*self._release_findings(), *self._owner_findings(), *self._version_findings()]
+        return [*self._release_findings(), *self._owner_findings(), *self._version_findings(), *self._usage_findings()]

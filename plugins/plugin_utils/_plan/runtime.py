@@ -52,6 +52,10 @@ def plan(name: str, host: Host, settings: Settings, cluster_cdi: bool | None, *,
         return Part()  # the probe has a finding for it
     if not containerd or not (configured := containerd["configured"]):
         return Part(findings=[_not_containerd(name, host, in_cluster=in_cluster)])
+    if containerd["loaded"] is None:
+        cause = "containerd runs but its CRI service doesn't answer, so a restart couldn't be judged or undone."
+        remedy = "Read `journalctl -u containerd`. If it was only busy, run again."
+        return Part(findings=[error("runtime-not-answering", name, cause=cause, remedy=remedy)])
     can_cdi = numbers(containerd["version"]) >= FIRST_WITH_CDI
     if cluster_cdi and not can_cdi:
         cause = f"The cluster hands out GPUs by CDI, which containerd {containerd['version']} can't do."

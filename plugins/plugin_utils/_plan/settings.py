@@ -22,6 +22,7 @@ Settings = dict[str, Any]
 
 _ROLES = Path(__file__).parents[3] / "roles"
 _PLAY_VARIABLES = ("gpuready_hosts", "gpuready_batch_size")
+_UNSUPPORTED = ("gpu_operator_values_files", "gpu_operator_drivers")  # ignoring them would install something else
 _FOR_THE_WHOLE_RUN = re.compile(
     r"gpu_operator_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner)"
 )
@@ -109,6 +110,7 @@ def resolve(variables: Mapping[str, Any], template: Callable[[Any], Any], host: 
     """The settings that differ from their defaults, and what is wrong with any of them."""
     given: Settings = {}
     findings = list(_misspelt(variables, host))
+    findings += [_invalid(host, f"{name} isn't supported.") for name in _UNSUPPORTED if variables.get(name)]
     for name, spec in specs().items():
         try:
             value = _convert(name, template(variables[name]), spec) if name in variables else spec.get("default")

@@ -23,14 +23,14 @@ _KEY_FILE = "/usr/share/keyrings/nvidia-container-toolkit.asc"
 def _wanted_version(host: Host, asked: str | None) -> str:
     if asked:
         return asked.removeprefix("v") + ("" if "-" in asked else "-1")
-    return max(host["toolkit"]["packages"].values(), key=numbers, default=DEFAULT_VERSION)
+    return host["toolkit"]["version"] or max([DEFAULT_VERSION, *host["toolkit"]["packages"].values()], key=numbers)
 
 
 def _existing_source(host: Host, repository: str) -> str | None:
     """A second entry for the same repository with another key would stop all of apt."""
     # Unless the user names a repository, the host's own mirror of it will do.
     default = repository == defaults()["nvidia_container_toolkit_repository_url"]
-    base = ".*/libnvidia-container" if default else re.escape(repository)
+    base = ".*/libnvidia-container" if default else r"\w+://([^/]*@)?" + re.escape(repository.partition("://")[2])
     pattern = rf"{base}/stable/deb/(\$\(ARCH\)|{re.escape(host['packages']['architecture'] or '')})/*"
     return next((each["file"] for each in host["packages"]["sources"] if re.fullmatch(pattern, each["url"])), None)
 

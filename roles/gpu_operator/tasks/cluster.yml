@@ -23,7 +23,10 @@
 
     - name: Tell why Helm failed
       ansible.builtin.fail:
-        msg: "helm-failed: {{ __gpu_operator_helm.stderr | default(__gpu_operator_helm.msg, true) }}"
+        # Helm 3 quotes the whole patch that it couldn't apply, values and all.
+        msg: >-
+          helm-failed: {{ __gpu_operator_helm.stderr | default(__gpu_operator_helm.msg, true)
+          | regex_replace('[{].*[}]', '(an object)') | regex_replace('://[^/ ]+@', '://***@') }}
       when: __gpu_operator_helm is failed
 
 - name: Verify

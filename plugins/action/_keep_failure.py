@@ -1,0 +1,25 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: keep a failed task's findings for the table, or make one of what it printed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._diagnosis.finding import error
+from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._plan.observed import registered
+
+
+class ActionModule(ControllerAction):
+    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        failed = registered(variables, "ansible_failed_result")
+        said = [str(failed.get(name) or "")[-2000:] for name in ("msg", "stdout", "stderr")]
+        cause, remedy = "A change to the host failed.", "Mend what the evidence names, and run again."
+        unexplained = error(
+            "host-change-failed", variables["inventory_hostname"], cause=cause, remedy=remedy, evidence=said
+        )
+        findings = [
+            {**each, "subject": variables["inventory_hostname"]} for each in failed.get("findings") or [unexplained]
+        ]
+        return {"findings": findings}
