@@ -18,7 +18,7 @@ class ActionModule(ControllerAction):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
         nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
-        table = Table(Run(after_changes(variables), plan, self._task.check_mode, waited, tested))
+        table = Table(Run(after_changes(variables), plan, self._task.check_mode, nfd, waited, tested))
         findings = [*plan["findings"], *(each for task in (nfd, waited, tested) for each in task.get("findings", []))]
         result = {**self.show([*table.lines(), *finding_lines(findings)]), "findings": findings}
         if table.unsuccessful() or errors(findings):

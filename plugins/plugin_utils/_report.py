@@ -40,6 +40,7 @@ class Run:
     observed: Observed
     plan: Plan
     check_mode: bool = False
+    nfd: dict[str, Any] = field(default_factory=dict)
     waited: dict[str, Any] = field(default_factory=dict)
     tested: dict[str, Any] = field(default_factory=dict)
 
@@ -65,6 +66,7 @@ class Table:
         self._run = run
         before = run.observed.cluster["nodes"] if run.observed.cluster else []
         self._nodes = {node["name"]: node for node in [*before, *run.waited.get("nodes", [])]}
+        self._unlabelled = {node["name"] for node in run.nfd.get("nodes", []) if not node["ready"]}
         self._tests = {node["name"]: node["result"] for node in run.tested.get("nodes", [])}
         self._results = {name: self._result(name, host) for name, host in run.plan["hosts"].items()}
 
@@ -77,6 +79,8 @@ class Table:
         if node in self._tests:
             result = self._tests[node]
             return {"busy": "busy, not proven", "failed": "failed: test pod"}.get(result, result), result != "failed"
+        if node in self._unlabelled:
+            return "failed: labels", False
         if not self._run.waited:
             return "not reached", False
         if stage != "ready":

@@ -28,10 +28,20 @@ PROGRAMS = {
     "nvidia-validator": "validator",
 }
 
+# The stand-in worker labels its node itself, which in NFD is the master's right.
+NFD_MAY_LABEL = """
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: lab-nfd-worker}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}-node-feature-discovery}
+subjects: [{kind: ServiceAccount, name: node-feature-discovery, namespace: {{ .Release.Namespace }}}]
+"""
+
 
 def prepare_chart():
     if real_chart := os.environ.get("GPUREADY_LAB_CHART"):
         shutil.copytree(real_chart, CHART)
+        write(CHART / "templates/lab.yaml", NFD_MAY_LABEL)
         return
     shutil.copytree(paths.STANDINS / "chart", CHART)
     if REAL_CRDS.is_dir():
@@ -44,11 +54,13 @@ def _image_names():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
     release = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
     components = [values[name] for name in ("operator", "validator", "devicePlugin", "gfd", "dcgmExporter")]
-    names = {f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in components}
+    return sorted({f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in components})
+
+
+def _nfd_image_names():
     for nfd in CHART.glob("charts/node-feature-discovery"):
         repository = yaml.safe_load((nfd / "values.yaml").read_text())["image"]["repository"]
-        names.add(f"{repository}:{yaml.safe_load((nfd / 'Chart.yaml').read_text())['appVersion']}")
-    return sorted(names)
+        yield f"{repository}:{yaml.safe_load((nfd / 'Chart.yaml').read_text())['appVersion']}"
 
 
 def write_images(target):
@@ -71,5 +83,10 @@ def write_images(target):
         [
             ([images.PAUSE_IMAGE], [images.BUSYBOX_LAYER], pause),
             (_image_names(), [images.BUSYBOX_LAYER, images.PYTHON_LAYER, layer], operand),
+            (
+                list(_nfd_image_names()),
+                [images.BUSYBOX_LAYER, images.PYTHON_LAYER, layer],
+                {**operand, "User": "65534"},
+            ),
         ],
     )
