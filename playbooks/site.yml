@@ -26,6 +26,12 @@
   tasks:
     - name: Carry out the host's steps
       block:
+        - name: Install the driver
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.nvidia_driver
+            tasks_from: apply
+            rolespec_validate: false
+
         - name: Install the Container Toolkit
           ansible.builtin.import_role:
             name: gpuready.nvidia.nvidia_container_toolkit

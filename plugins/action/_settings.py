@@ -4,12 +4,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._host.snapshot import Host
+from ..module_utils._host.system import System
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._data import plain
+from ..plugin_utils._plan import facts
+from ..plugin_utils._plan.observed import registered
 from ..plugin_utils._plan.settings import resolve
 
 
@@ -20,6 +24,18 @@ class ActionModule(ControllerAction):
         except AnsibleError as problem:
             raise ValueError(f"can't be evaluated: {problem.message}") from None
 
+    def _is_controller(self, host: Host) -> bool:
+        """Even by SSH to itself, or from a container on it, the boot id is the same."""
+        own_boot = System().read("/proc/sys/kernel/random/boot_id")
+        return self._connection.transport == "local" or (bool(own_boot) and own_boot == host["machine"]["boot_id"])
+
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        given, findings = resolve(variables, self._evaluate, variables["inventory_hostname"])
-        return {"given": given, "findings": findings}
+        probe, name = registered(variables, "__gpu_plan_probe"), variables["inventory_hostname"]
+        if "gpus" not in probe:
+            # Its own variables may need facts that it couldn't give, and it has a finding already.
+            return {"given": resolve(variables, self._evaluate, name)[0], "findings": [], "is_controller": False}
+        host = cast(Host, probe)
+        supplied = facts.stand_ins(host, dict(variables.get("ansible_facts") or {}))
+        self._templar.available_variables = {**supplied, **variables, "ansible_facts": supplied["ansible_facts"]}
+        given, findings = resolve(variables, self._evaluate, name)
+        return {"given": given, "findings": findings, "is_controller": self._is_controller(host)}

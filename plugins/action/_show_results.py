@@ -22,6 +22,13 @@ class ActionModule(ControllerAction):
         findings = [*plan["findings"], *(each for task in (nfd, waited, tested) for each in task.get("findings", []))]
         result = {**self.show([*table.lines(), *finding_lines(findings)]), "findings": findings}
         if table.unsuccessful() or errors(findings):
-            codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
+            codes = (
+                ", ".join(
+                    dict.fromkeys(
+                        each["code"] for each in findings if each in errors(findings) or each["code"] == "reboot-due"
+                    )
+                )
+                or "see the failed task above"
+            )
             return {"failed": True, "msg": f"Not ready: {names(table.unsuccessful()) or 'the cluster'} ({codes})."}
         return result

@@ -23,7 +23,13 @@ def plan_lines(plan: Plan) -> list[str]:
     """Hosts with the same steps are shown together, so that a large fleet's plan is short."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, host in plan["hosts"].items():
-        idle = "nothing to change" if host["has_gpu"] else "no GPU, so left alone"
+        idle = (
+            "wait for a reboot"
+            if host["reboot_due"]
+            else "nothing to change"
+            if host["has_gpu"]
+            else "no GPU, so left alone"
+        )
         steps = [f"refused: {', '.join(host['refusals'])}"] if host["refusals"] else host["steps"] or [idle]
         groups.setdefault(tuple(steps), []).append(name)
     sections = [(names(hosts, 20), steps) for steps, hosts in groups.items()]
@@ -103,6 +109,8 @@ class Table:
             return "no GPU", True
         if host["steps"]:
             return ("would change", True) if self._run.check_mode else ("not reached", False)
+        if host["reboot_due"]:
+            return "reboot due", self._run.check_mode
         return self._node_result(host["node"]) if host["node"] else ("host ready, no cluster", True)
 
     def _row(self, member: Member) -> list[str]:

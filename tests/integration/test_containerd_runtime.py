@@ -120,5 +120,5 @@ def test_a_registry_password_reaches_no_diff_and_no_log():
 
     ran = ansible("ansible", "gpu-1", "--become", "--diff", "-vvvv", *task).succeeded()
 
-    assert 'password = "***"' in ran.output
+    assert '"***"]' in ran.output
     assert "hunter2" not in ran.output + sh("gpu-1", "journalctl | grep -v ' containerd\\['")

@@ -3,8 +3,8 @@
 import yaml
 
 from lab import paths
+from lab.archive.site import TOOLKIT_URL
 from lab.client import get, host_state, kubectl, playbook, put, sh
-from lab.packages import REPOSITORY_URL
 
 SCENARIO = "fleet"
 CONFIG = "/etc/containerd/config.toml"
@@ -18,7 +18,7 @@ def test_plan_fails_naming_the_code_of_a_refusal():
 def test_a_repository_with_the_wrong_signature_stops_at_the_first_host():
     before = host_state("gpu-2")
 
-    ran = playbook("site", nvidia_container_toolkit_key_url=f"{REPOSITORY_URL}/another-gpgkey")
+    ran = playbook("site", nvidia_container_toolkit_key_url=f"{TOOLKIT_URL}/another-gpgkey")
 
     ran.failed_with("host-change-failed (gpu-1)", "is not signed")
     assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed: host-change-failed", "not reached")

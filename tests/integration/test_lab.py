@@ -33,14 +33,15 @@ def test_nothing_is_left(moment, ending):
     before = machine_state()
     (paths.STATE / moment).unlink(missing_ok=True)
     command = [sys.executable, "-m", "lab", "run", "preinstalled", "sleep", "600"]
-    lab = subprocess.Popen(command, cwd=paths.SOURCE.parent, start_new_session=True)
+    # Started in the background, as in CI, a process inherits an ignored SIGINT; at a terminal it wouldn't.
+    lab = subprocess.Popen(["env", "--default-signal=INT", *command], cwd=paths.SOURCE.parent, start_new_session=True)
     wait_until((paths.STATE / moment).exists, "the lab to get that far")
     record = json.loads(paths.RECORD.read_text())
     namespace = os.stat(f"/proc/{record['unshare']}/ns/pid_for_children").st_ino
     assert processes_in(namespace)
 
     os.killpg(lab.pid, ending)
-    lab.wait()
+    lab.wait(timeout=60)
     wait_until(lambda: keeper.start_time(record["keeper"]) is None, "the lab to stop")
 
     wait_until(lambda: not processes_in(namespace), "its processes to be reaped", timeout=10)

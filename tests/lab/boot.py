@@ -8,7 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from lab import cluster, host, images, network, operands, packages, paths, scenario
+from lab import cluster, host, images, network, operands, paths, scenario
+from lab.archive import site
 from lab.shell import run, wait_until, write
 
 
@@ -32,7 +33,7 @@ def write_access(hosts):
         "ansible_ssh_common_args": f"-F {config}",
         "ansible_python_interpreter": "/usr/bin/python3",
         "ansible_pipelining": True,
-        "nvidia_container_toolkit_repository_url": packages.REPOSITORY_URL,
+        "gpuready_mirror": site.URL,
         "gpu_operator_chart": str(operands.CHART),
     }
     inventory = {"all": {"hosts": {each.name: {"ansible_host": each.address} for each in hosts}, "vars": variables}}
@@ -56,6 +57,7 @@ def reap_orphans_forever():
 def main(name, *lab_cgroups):
     lab = scenario.load(name)
     make_scratch()
+    site.ensure_built()
     network.connect(lab)
     public_key = write_access(lab.hosts)
     for each in lab.hosts:
@@ -66,7 +68,7 @@ def main(name, *lab_cgroups):
         cluster.configure(lab)
     for each in lab.hosts:
         host.boot(each, [Path(cgroup) for cgroup in lab_cgroups])
-    packages.serve_repository()
+    site.serve()
     wait_until(lambda: all(answers_ssh(each) for each in lab.hosts), "every host to answer SSH")
     if lab.control_plane:
         cluster.wait_for_nodes(lab)

@@ -127,3 +127,8 @@ def helm(*arguments):
 
 def helm_revisions():
     return len(json.loads(helm("history", "gpu-operator", "--output=json")))
+
+
+def packages(host):
+    listing = "if [ -e /etc/rpm/macros ]; then rpm -qa --qf '%{NAME} %{VERSION}\\n' | grep -v gpg-pubkey || true; else dpkg-query -W; fi"
+    return dict(line.split() for line in sh(host, listing).splitlines() if len(line.split()) == 2)

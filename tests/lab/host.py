@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import uuid
 
-from lab import cgroups, images, packages, paths
+from lab import cgroups, images, paths, presentation
 from lab.shell import run, write
 
 # Overlays don't nest, so these are plain directories.
@@ -34,15 +34,12 @@ def prepare(host, public_key):
     write(host.root / "etc/hosts", f"127.0.0.1 localhost\n{host.address} {host.name}\n")
     write(host.root / "etc/machine-id", f"{uuid.uuid4().hex}\n")
     write(host.root / f"home/{images.USER}/.ssh/authorized_keys", public_key)
-    write(host.root / "etc/lab.env", f"GPUS={host.gpus}\nDRIVER={host.loaded or host.driver}\n")
-    write(host.root / "usr/local/sbin/lab-machine", (paths.SOURCE / "files/lab-machine").read_text(), 0o755)
     shutil.copy(paths.SOURCE / "files/lab-machine.service", host.root / "etc/systemd/system")
     (host.root / "etc/systemd/system/sysinit.target.wants/lab-machine.service").symlink_to("../lab-machine.service")
     # The kernel is the machine's, so no host may load a module into it.
     (host.root / "etc/systemd/system/systemd-modules-load.service").symlink_to("/dev/null")
     write(host.root / "etc/containerd/config.toml", (paths.SOURCE / "files/containerd.toml").read_text())
-    if host.driver:
-        run("dpkg", f"--root={host.root}", "--log=/dev/null", "--install", packages.driver_package(host.driver))
+    presentation.present(host)
 
 
 def boot(host, lab_cgroups):
@@ -62,11 +59,13 @@ def boot(host, lab_cgroups):
         f"--directory={host.root}",
         f"--machine={host.name}",
         f"--network-namespace-path=/run/netns/{host.name}",
-        *("--register=no", "--keep-unit", "--capability=all", "--console=pipe"),
+        *("--register=no", "--keep-unit", "--capability=all", "--drop-capability=CAP_SYS_MODULE", "--console=pipe"),
         *("--resolv-conf=off", "--timezone=off", "--link-journal=no"),
         *binds,
     ]
-    join_then_run = 'until [ "$1" = -- ]; do echo 0 > "$1/cgroup.procs"; shift; done; shift; exec "$@"'
+    join = 'until [ "$1" = -- ]; do echo 0 > "$1/cgroup.procs"; shift; done; shift'
+    # nspawn ends with status 133 when the host asks to be rebooted.
+    join_then_run = f'{join}; until "$@"; do [ $? = 133 ]; done'
     with (paths.STATE / f"{host.name}.log").open("w") as console:
         subprocess.Popen(
             ["sh", "-ec", join_then_run, "sh", *own_cgroups, "--", *nspawn],

@@ -15,7 +15,8 @@ from lab.shell import run, write
 SUITE = "trixie"
 PACKAGES = (
     "busybox-static,ca-certificates,containerd,containernetworking-plugins,dbus,iproute2,openssh-server,"
-    "procps,python3,python3-apt,python3-grpcio,sudo,systemd,systemd-sysv"
+    "procps,python3,python3-apt,python3-grpcio,sudo,systemd,systemd-sysv,"
+    "createrepo-c,dnf,dnf-plugins-core,gnupg,rpm,zypper"
 )
 PAUSE_IMAGE = "lab.invalid/pause:1"
 

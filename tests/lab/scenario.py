@@ -7,6 +7,7 @@ import yaml
 
 from lab import paths
 from lab.shell import LabError
+from lab.systems import SYSTEMS
 
 CONTROLLER_ADDRESS = "10.213.0.1"
 
@@ -15,10 +16,18 @@ CONTROLLER_ADDRESS = "10.213.0.1"
 class Host:
     name: str
     number: int
+    os: str = "debian"
     gpus: int = 0
+    nvswitch: bool = False
+    secure_boot: bool = False
+    nouveau: str = ""  # idle, or console where it is in use
     driver: str = ""
     loaded: str = ""  # the module in the kernel, where it is not the installed driver's
     control_plane: bool = False
+
+    @property
+    def system(self):
+        return SYSTEMS[self.os]
 
     @property
     def address(self):

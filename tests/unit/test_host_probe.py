@@ -138,11 +138,11 @@ def test_an_old_toolkit_is_a_warning():
 def test_apt_sources_in_both_formats_without_passwords():
     sources = {
         "etc/apt/sources.list": "# deb http://off.invalid /\r\ndeb [arch=amd64 signed-by=/k] https://me:pw@a.invalid/x /\r\n",
-        "etc/apt/sources.list.d/b.sources": "Types: deb\nURIs: http://b.invalid\n http://c.invalid\n\nEnabled: no\nTypes: deb\nURIs: http://off.invalid\n",
+        "etc/apt/sources.list.d/b.sources": "Types: deb\nURIs: http://b.invalid\n http://c.invalid\nSuites: /\n\nEnabled: no\nTypes: deb\nURIs: http://off.invalid\n",
         "etc/apt/sources.list.d/c.list.save": "deb http://off.invalid /\n",
     }
 
-    urls = [each["url"] for each in probe(DEBIAN, sources)["packages"]["sources"]]
+    urls = [each["url"] for each in probe(DEBIAN, sources)["packages"]["repositories"] if each["is_enabled"]]
 
     assert urls == ["https://***@a.invalid/x", "http://b.invalid", "http://c.invalid"]
 

@@ -12,6 +12,10 @@ def planned(host, **facts):
     return plan(host, **facts)["hosts"][host.name]
 
 
+def adds_repository(host):
+    return bool(host["work"]["toolkit"]["packages"]["request"]["repositories"][0]["content"])
+
+
 def test_a_converged_host_has_no_steps():
     assert planned(converged())["steps"] == []
 
@@ -36,7 +40,8 @@ def test_a_host_with_no_gpu_to_use_is_left_alone(layers):
 def test_all_four_packages_get_one_version(layers, asked, version):
     host = planned(member(WORKING, *layers, given={"nvidia_container_toolkit_version": asked}))
 
-    assert [each.partition("=")[2] for each in host["work"]["toolkit"]["packages"]] == [version] * 4
+    wanted = host["work"]["toolkit"]["packages"]["request"]
+    assert (wanted["version"], len(wanted["matched"])) == (version, 4)
 
 
 def test_an_installed_toolkit_is_kept():
@@ -55,7 +60,7 @@ def test_an_installed_toolkit_is_kept():
 def test_an_existing_repository_entry_is_reused(url, reused):
     host = planned(member(WORKING, {"etc/apt/sources.list.d/old.list": f"deb {url} /\n"}))
 
-    assert host["work"]["toolkit"]["repository"]["is_new"] is not reused
+    assert adds_repository(host) is not reused
 
 
 @pytest.mark.parametrize("url", ["http://mirror.invalid/nv", "https://me:pw@mirror.invalid/nv"])
@@ -63,7 +68,7 @@ def test_apt_takes_an_entry_with_another_scheme_or_a_password_for_the_same_repos
     sources = {"etc/apt/sources.list": f"deb {url}/stable/deb/amd64 /\n"}
     host = member(WORKING, sources, given={"nvidia_container_toolkit_repository_url": "https://mirror.invalid/nv"})
 
-    assert not planned(host)["work"]["toolkit"]["repository"]["is_new"]
+    assert not adds_repository(planned(host))
 
 
 def test_a_handler_that_works_is_kept_as_it_is_written():

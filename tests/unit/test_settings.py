@@ -19,6 +19,9 @@ def resolve(**variables):
         ("gpuready_allow_disruption", "yes", True),
         ("gpuready_allow_disruption", "no", False),
         ("gpu_operator_timeout", "60", 60),
+        ("nvidia_driver_branch", 580, "580"),
+        ("nvidia_driver_ubuntu_packages_suffix", "", ""),
+        ("nvidia_driver_ubuntu_packages", "a, b", ["a", "b"]),
         ("gpuready_driver_owner", " Host", "host"),
         ("gpu_operator_namespace", "", "gpu-operator"),
         ("gpu_operator_values", None, {}),
@@ -34,6 +37,8 @@ def test_values_as_people_type_them(name, typed, meant):
     ("name", "value", "cause"),
     [
         ("nvidia_container_toolkit_version", 1.20, "the number 1.2,"),
+        ("nvidia_driver_package_version", 580.10, "the number 580.1,"),
+        ("nvidia_driver_ubuntu_packages", ["--purge"], "a package's name"),
         ("gpu_operator_version", "latest", "a version such as"),
         ("gpu_operator_test", False, "one of auto, always, never"),
         ("gpuready_allow_disruption", "maybe", "true or false"),

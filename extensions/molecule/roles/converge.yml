@@ -6,7 +6,7 @@
   tasks:
     - name: Fetch the key
       ansible.builtin.get_url:
-        url: "{{ nvidia_container_toolkit_repository_url }}/gpgkey"
+        url: "{{ gpuready_mirror }}/nvidia.github.io/libnvidia-container/gpgkey"
         dest: /etc/apt/keyrings/mirror.asc
         mode: "0644"
 
@@ -14,7 +14,7 @@
       ansible.builtin.copy:
         content: |
           Types: deb
-          URIs: {{ nvidia_container_toolkit_repository_url }}/stable/deb/$(ARCH)/
+          URIs: {{ gpuready_mirror }}/nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/
           Suites: /
           Signed-By: /etc/apt/keyrings/mirror.asc
         dest: /etc/apt/sources.list.d/mirror.sources

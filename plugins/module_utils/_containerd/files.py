@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import glob
 import os
 import shutil
 import tempfile
 import time
 
+from .. import _files
 from .._diagnosis.finding import Failure, error
 from .._host.system import Output, run
 
@@ -63,26 +63,4 @@ def back_up(path: str) -> str:
 
 
 def replace(path: str, content: str | None) -> None:
-    """Give `path` this content in one step, keeping its owner, mode, label and links. None removes it."""
-    path = os.path.realpath(path)
-    if content is None:
-        os.unlink(path)
-        return
-    os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
-    descriptor, staged = tempfile.mkstemp(prefix=".gpuready-", suffix=".tmp", dir=os.path.dirname(path))
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content.encode())
-            file.flush()
-            os.fsync(descriptor)
-        if os.path.exists(path):
-            old = os.stat(path)
-            os.chown(staged, old.st_uid, old.st_gid)
-            shutil.copystat(path, staged)  # with extended attributes, where SELinux keeps its label
-            os.utime(staged)
-        else:
-            os.chmod(staged, 0o644)
-        os.replace(staged, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(staged)
+    _files.replace(path, None if content is None else content.encode())

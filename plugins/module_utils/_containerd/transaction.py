@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import signal
 import time
 from dataclasses import dataclass
 
 from .._diagnosis.finding import Failure, error
+from .._files import outlive_the_connection
 from .._host import containerd, services
 from .._host.system import System, run
 from . import cri, files
@@ -62,9 +62,7 @@ def commit(daemon: Daemon, path: str, before: str | None, after: str | None) -> 
     if files.read(path) != before:
         cause = "Something else changed the file while its edit was being checked."
         raise Failure(error("containerd-config-overwritten", path, cause=cause, remedy="Run again."))
-    # A dropped connection must not stop this between the write and the check.
-    for ending in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.SIG_IGN)
+    outlive_the_connection()
 
     edits = before != after
     backup = files.back_up(path) if edits and before is not None and daemon.service else None

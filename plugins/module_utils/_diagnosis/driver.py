@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from .._host.driver import SMI_SECONDS
-from .._host.snapshot import Host
-from .finding import Finding, error
+import re
 
-_IN_TREE_DRIVERS = ("nouveau", "nova", "nova_core", "nova-core", "NovaCore")
+from .._hardware import generation
+from .._host import pci, smi
+from .._host.dkms import Dkms
+from .._host.snapshot import Host
+from .._versions import numbers
+from .finding import Finding, Severity, error, finding
+
 _MISMATCH_STATUS = 18
 
 
-def _in_tree_driver(host: Host, name: str) -> Finding | None:
-    taken = [gpu for gpu in host["gpus"] if gpu["bound_driver"] in _IN_TREE_DRIVERS]
-    if not taken:
+def _drives_a_gpu(host: Host) -> bool:
+    return any(gpu["bound_driver"] == "nvidia" for gpu in host["gpus"])
+
+
+def in_tree_driver(host: Host, name: str, severity: Severity = "error") -> Finding | None:
+    taken = [gpu for gpu in host["gpus"] if re.match(r"(?i)nouveau|nova", gpu["bound_driver"] or "")]
+    if not taken or _drives_a_gpu(host):
         return None
-    return error(
+    return finding(
+        severity,
         "nouveau-bound",
         name,
         cause="The kernel's own driver claimed the GPU before NVIDIA's could.",
@@ -23,34 +32,123 @@ def _in_tree_driver(host: Host, name: str) -> Finding | None:
     )
 
 
+def build_failure(sources: list[Dkms], name: str) -> Finding | None:
+    failed = next((each for each in sources if each["build_error"]), None)
+    if not failed:
+        return None
+    return error(
+        "driver-build-failed",
+        name,
+        cause=f"The module of driver {failed['version']} doesn't compile for the kernel.",
+        remedy="Use a newer release of the driver, or an older kernel.",
+        evidence=[failed["build_error"] or "", f"in {failed['build_log']}"],
+    )
+
+
+def _no_module(host: Host, name: str) -> Finding | None:
+    kernel = host["kernels"]["running"] or host["kernels"]["next"]
+    if host["driver"]["loaded_version"] or not kernel or kernel["module"]:
+        return None
+    step = "Rebuild the module for it" if kernel["has_headers"] else "Install its headers, and rebuild the module"
+    return build_failure(host["driver"]["dkms"], name) or error(
+        "module-missing-for-kernel",
+        name,
+        cause=f"The driver has no module for kernel {kernel['release']}.",
+        remedy=f"{step}, as with `dkms autoinstall`. Or boot a kernel that has one.",
+        evidence=[
+            f"DKMS has {each['version']} for {', '.join(each['installed_for']) or 'no kernel'}"
+            for each in host["driver"]["dkms"]
+        ],
+    )
+
+
+def _unsigned(host: Host, name: str) -> Finding | None:
+    module = host["kernels"]["running"]["module"] if host["kernels"]["running"] else None
+    rejections = [line for line in host["driver"]["kernel_log"] if "is rejected" in line]
+    # DKMS signs with a key of its own, which counts only once it is enrolled.
+    untrusted = module and (
+        module["is_signed"] is False
+        or (host["driver"]["dkms"] and host["is_live"] and not host["machine"]["dkms_key_enrolled"])
+    )
+    if host["driver"]["loaded_version"] or not host["machine"]["secure_boot"] or not (untrusted or rejections):
+        return None
+    return error(
+        "secure-boot-unsigned",
+        name,
+        cause="Secure Boot is on, and the module has no signature that the kernel trusts.",
+        remedy="Install the distribution's signed modules, enrol DKMS's key with `mokutil --import`, or turn Secure Boot off.",
+        evidence=rejections[-1:],
+    )
+
+
+def _unsuited(host: Host, name: str) -> Finding | None:
+    driver = host["driver"]
+    if driver["smi"]["status"] == 0 or not (branch := numbers(driver["version"])[:1]):
+        return None
+    for gpu in pci.usable(host["gpus"]):
+        needs, which = generation(gpu["device_id"]), f"{gpu['address']} is a {gpu['architecture']} GPU"
+        if not needs.first_branch <= branch[0] <= needs.last_branch and gpu["bound_driver"] != "nvidia":
+            fitting = f"{needs.last_branch}" if branch[0] > needs.last_branch else f"{needs.first_branch} or later"
+            cause, remedy = f"Driver {driver['version']} doesn't support the GPU.", f"Install branch {fitting}."
+            return error("gpu-unsupported-by-branch", name, cause=cause, remedy=remedy, evidence=[which])
+        if driver["flavor"] and driver["flavor"] not in needs.flavors:
+            cause, remedy = (
+                f"The {driver['flavor']} modules can't drive the GPU.",
+                f"Install the {min(needs.flavors)} ones.",
+            )
+            return error("module-flavour-wrong", name, cause=cause, remedy=remedy, evidence=[which])
+    return None
+
+
+def _no_address_space(host: Host, name: str) -> Finding | None:
+    lines = [line for line in host["driver"]["kernel_log"] if re.search(r"PCI I/O region|BAR[0-9] is 0M", line)]
+    if not lines:
+        return None
+    cause = "The firmware or the hypervisor gave the GPU too little address space."
+    remedy = "Enable above-4G decoding, enlarge the virtual machine's 64-bit MMIO window, or boot with pci=realloc=on."
+    return error("pci-bar-unassigned", name, cause=cause, remedy=remedy, evidence=lines[-2:])
+
+
+def _version_mismatch(host: Host, name: str) -> Finding | None:
+    driver = host["driver"]
+    module = driver["loaded_version"] or driver["disk_version"]
+    differ = module and driver["library_version"] and module != driver["library_version"]
+    if driver["smi"]["status"] == 0 or not (differ or driver["smi"]["status"] == _MISMATCH_STATUS):
+        return None
+    mixed = driver["disk_version"] not in (None, driver["library_version"])
+    versions = (
+        f"loaded {driver['loaded_version']}, on disk {driver['disk_version']}, library {driver['library_version']}"
+    )
+    return error(
+        "driver-library-mismatch",
+        name,
+        cause="The driver's kernel module and its libraries are of different versions.",
+        remedy="Reinstall the driver's packages at one version."
+        if mixed
+        else "Reboot, or stop the GPU's users and reload the modules.",
+        evidence=[versions, driver["smi"]["output"]],
+    )
+
+
 def _not_loaded(host: Host, name: str) -> Finding | None:
-    if host["driver"]["loaded_version"] or not host["gpus"]:
+    if host["driver"]["loaded_version"] or not pci.usable(host["gpus"]):
         return None
     return error(
         "driver-not-loaded",
         name,
         cause=f"Driver {host['driver']['version']} is installed, but its kernel module isn't loaded.",
         remedy="Run `modprobe nvidia`, and read what it and `dmesg` say.",
-    )
-
-
-def _version_mismatch(host: Host, name: str) -> Finding | None:
-    driver = host["driver"]
-    versions = {driver["loaded_version"], driver["library_version"]} - {None}
-    if driver["smi"]["status"] == 0 or (len(versions) < 2 and driver["smi"]["status"] != _MISMATCH_STATUS):
-        return None
-    return error(
-        "driver-library-mismatch",
-        name,
-        cause="The driver's libraries were replaced while the old kernel module stayed loaded.",
-        remedy="Reboot, or stop the GPU's users and reload the modules. If it stays, the packages are of mixed versions.",
-        evidence=[f"module {driver['loaded_version']}, library {driver['library_version']}", driver["smi"]["output"]],
+        evidence=host["driver"]["kernel_log"][-5:],
     )
 
 
 def _no_utilities(host: Host, name: str) -> Finding | None:
     driver = host["driver"]
-    if driver["smi"]["path"] or driver["origin"] == "operator":
+    if (
+        driver["smi"]["path"]
+        or driver["origin"] == "operator"
+        or (driver["origin"] == "image" and driver["library_version"])
+    ):
         return None
     return error(
         "host-driver-not-found",
@@ -61,24 +159,35 @@ def _no_utilities(host: Host, name: str) -> Finding | None:
 
 
 def _smi_fails(host: Host, name: str) -> Finding | None:
-    smi = host["driver"]["smi"]
-    if not smi["ran"] or smi["status"] == 0:
+    listing = host["driver"]["smi"]
+    if not listing["ran"] or listing["status"] == 0 or not pci.usable(host["gpus"]):
         return None
-    hung = f"nvidia-smi didn't answer in {SMI_SECONDS} seconds, as when a GPU has fallen off the bus."
+    hung = f"nvidia-smi didn't answer in {smi.SECONDS} seconds, as when a GPU has fallen off the bus."
     return error(
         "gpu-unhealthy",
         name,
-        cause=hung if smi["status"] is None else f"nvidia-smi failed with status {smi['status']}.",
-        remedy="Look for `NVRM` and `Xid` in `dmesg`. Reboot; if the fault returns, have the GPU checked.",
-        evidence=[smi["output"]],
+        cause=hung if listing["status"] is None else f"nvidia-smi failed with status {listing['status']}.",
+        remedy="Reboot. If the fault returns, have the GPU checked.",
+        evidence=[listing["output"], *host["driver"]["kernel_log"][-5:]],
     )
 
 
-_RULES = (_in_tree_driver, _not_loaded, _version_mismatch, _no_utilities, _smi_fails)
+# nouveau comes after what would keep NVIDIA's module from loading anyway: it takes any GPU that is left free.
+_RULES = (
+    _no_module,
+    _unsigned,
+    _unsuited,
+    in_tree_driver,
+    _no_address_space,
+    _version_mismatch,
+    _not_loaded,
+    _no_utilities,
+    _smi_fails,
+)
 
 
 def fault(host: Host, name: str) -> Finding | None:
     """The first thing that is wrong with the driver. Whatever else is wrong follows from it, or can wait."""
-    if host["driver"]["state"] == "absent":
+    if host["driver"]["state"] == "absent" or host["machine"]["platform"] != "standard":
         return None
     return next(filter(None, (rule(host, name) for rule in _RULES)), None)

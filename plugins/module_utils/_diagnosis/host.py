@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._host import pci
 from .._host.snapshot import Host
 from .._versions import numbers
-from . import driver
+from . import driver, upkeep
 from .finding import Finding, error, finding, warning
 
 TOOLKIT_SECURITY_FLOOR = "1.19.1"
@@ -22,8 +23,31 @@ def old_toolkit(version: str | None, name: str) -> Iterator[Finding]:
         )
 
 
+def _platform(host: Host, name: str) -> Iterator[Finding]:
+    if host["machine"]["platform"] == "tegra":
+        cause = (
+            "This is a Tegra board, whose driver is part of its system image, and which the GPU Operator doesn't serve."
+        )
+        yield warning(
+            "tegra-unsupported", name, cause=cause, remedy="Use JetPack's toolkit with the device plugin alone."
+        )
+    if host["machine"]["platform"] == "wsl2":
+        cause = "This is WSL2, where Windows supplies the driver, and a Linux one would break it."
+        yield warning("wsl2-unsupported", name, cause=cause, remedy="Install only the Container Toolkit there.")
+    if any(gpu["is_vgpu"] for gpu in host["gpus"]) and host["driver"]["state"] != "healthy":
+        cause = "The GPU is a vGPU, which works only with NVIDIA's licensed guest driver."
+        yield error("vgpu-guest", name, cause=cause, remedy="Install the guest driver that matches the hypervisor's.")
+
+
+def _driver(host: Host, name: str) -> list[Finding]:
+    if host["driver"]["state"] == "absent":
+        return list(filter(None, [driver.in_tree_driver(host, name, "warning")]))
+    fault = driver.fault(host, name)
+    return [fault] if fault else upkeep.findings(host, name)
+
+
 def _passthrough(host: Host, name: str) -> Iterator[Finding]:
-    if reserved := [gpu["address"] for gpu in host["gpus"] if gpu["bound_driver"] == "vfio-pci"]:
+    if reserved := [gpu["address"] for gpu in host["gpus"] if gpu not in pci.usable(host["gpus"])]:
         yield finding(
             "info",
             "vfio-bound",
@@ -52,14 +76,15 @@ def _unread(host: Host, name: str) -> Iterator[Finding]:
             "evidence-missing",
             name,
             cause="Some of the host couldn't be read, so there may be faults that aren't reported.",
-            remedy="Run with become.",
+            remedy="Run with become, or mend what the evidence names.",
             evidence=[f"{path}: {reason}" for path, reason in list(host["unread"].items())[:20]],
         )
 
 
 def diagnose(host: Host, name: str) -> list[Finding]:
     return [
-        *filter(None, [driver.fault(host, name)]),
+        *_platform(host, name),
+        *_driver(host, name),
         *_containerd(host, name),
         *old_toolkit(host["toolkit"]["version"], name),
         *_passthrough(host, name),

@@ -5,34 +5,37 @@ from __future__ import annotations
 import re
 from typing import Literal, TypedDict
 
+from .._versions import DRIVER_VERSION, upstream
+from . import smi
+from .dkms import Dkms, dkms
+from .kernels import Flavor, Kernels
 from .packages import Packages
 from .system import System
 
 OPERATOR_ROOT = "/run/nvidia/driver"
-SMI_SECONDS = 10
+IN_TREE_MODULES = ("nouveau", "nova", "nova_core", "nova_drm")
 
-_VERSION = r"[0-9]{2,4}\.[0-9]{1,3}(?:\.[0-9]{1,3})?"
-_LIBRARY_FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/lib/*-linux-gnu/nvidia/*")
+_LIBRARY_FOLDERS = (
+    *("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib"),
+    *("/usr/lib/*-linux-gnu/nvidia/*", "/home/kubernetes/bin/nvidia/lib64"),
+)
 _IMAGE_SIGNS = ("/home/kubernetes/bin/nvidia", "/etc/eks/nvidia-kmod-load.sh", "/etc/dgx-release")
 
 Origin = Literal["package", "runfile", "operator", "image", "unknown"]
-
-
-class Smi(TypedDict):
-    path: str | None
-    ran: bool
-    status: int | None
-    output: str
 
 
 class Driver(TypedDict):
     state: Literal["absent", "healthy", "broken"]
     origin: Origin | None
     version: str | None
-    flavor: Literal["open", "proprietary"] | None
+    flavor: Flavor | None
     loaded_version: str | None
+    disk_version: str | None
     library_version: str | None
-    smi: Smi
+    smi: smi.Smi
+    dkms: list[Dkms]
+    in_tree_modules: dict[str, bool]  # those that are loaded, and whether each is in use
+    kernel_log: list[str]
 
 
 def _first(pattern: str, text: str) -> str | None:
@@ -40,10 +43,17 @@ def _first(pattern: str, text: str) -> str | None:
     return found.group(1) if found else None
 
 
+def parse_banner(text: str) -> tuple[str | None, Flavor | None]:
+    """The version and the flavor in /proc/driver/nvidia/version."""
+    line = text.partition("\n")[0]
+    version = _first(rf"Kernel Module.*?\s({DRIVER_VERSION})(?:\s|$)", line)
+    return version, ("open" if "Open Kernel Module" in line else "proprietary") if version else None
+
+
 def _library_version(system: System) -> str | None:
     """Only the library that programs would load counts: old ones are often left beside it."""
     links = [path for folder in _LIBRARY_FOLDERS for path in system.glob(f"{folder}/libnvidia-ml.so.1")]
-    return next(filter(None, (_first(rf"\.so\.({_VERSION})$", system.resolve(link)) for link in links)), None)
+    return next(filter(None, (_first(rf"\.so\.({DRIVER_VERSION})$", system.resolve(link)) for link in links)), None)
 
 
 def _origin(system: System, packages: Packages, version: str, *, has_library: bool) -> Origin:
@@ -52,37 +62,46 @@ def _origin(system: System, packages: Packages, version: str, *, has_library: bo
         return "operator"
     if any(map(system.exists, _IMAGE_SIGNS)):
         return "image"
-    if any(re.search(rf"(^|:){re.escape(version)}($|\D)", each) for each in packages["installed"].values()):
+    # Fabric Manager and its libraries come as packages beside a .run driver too.
+    own = [
+        each for name, each in packages["installed"].items() if not re.search(r"fabric|nscq|imex|nvsdm|modprobe", name)
+    ]
+    if version in map(upstream, own):
         return "package"
     if system.which("nvidia-uninstall") or system.exists("/var/lib/nvidia/log"):
         return "runfile"
     return "unknown"
 
 
-def _smi(system: System, *, loaded: bool) -> Smi:
-    # Run as root with no module loaded, nvidia-smi would load it, and the probe must change nothing.
-    output = system.run("nvidia-smi", "-L", timeout=SMI_SECONDS) if loaded else None
-    return {
-        "path": system.which("nvidia-smi"),
-        "ran": output is not None,
-        "status": output.status if output else None,
-        "output": output.text[:4000] if output else "",
-    }
+def _kernel_log(system: System) -> list[str]:
+    log = system.run("dmesg", timeout=2)
+    if log and log.status != 0:
+        system.unread["dmesg"] = log.stderr.strip() or "no answer"
+    return re.findall(r"(?m)(?:NVRM:|Loading of .* is rejected).*", log.stdout if log else "")[-20:]
 
 
-def driver(system: System, packages: Packages) -> Driver:
+def driver(system: System, packages: Packages, kernels: Kernels) -> Driver:
     """Any driver that is there is `healthy` until the diagnosis says otherwise."""
-    banner = system.read("/proc/driver/nvidia/version").partition("\n")[0]
-    loaded = _first(rf"^({_VERSION})$", system.read("/sys/module/nvidia/version"))
-    loaded = loaded or _first(rf"Kernel Module.*?\s({_VERSION})(?:\s|$)", banner)
-    library = _library_version(system)
-    version = loaded or library
+    banner_version, banner_flavor = parse_banner(system.read("/proc/driver/nvidia/version"))
+    loaded = _first(rf"^({DRIVER_VERSION})$", system.read("/sys/module/nvidia/version")) or banner_version
+    library, sources = _library_version(system), dkms(system)
+    kernel = kernels["running"] or kernels["next"]
+    module = kernel["module"] if kernel else None
+    listing = smi.listing(system, loaded=bool(loaded))
+    # A library alone, which CUDA's packages bring, is no driver. Nor is a module that a removed one left behind.
+    version = loaded or (library if listing["path"] or module or sources else None)
+    version = version or next((each["version"] for each in sources), None)
+    in_tree = [name for name in IN_TREE_MODULES if system.exists(f"/sys/module/{name}")]
     return {
         "state": "healthy" if version else "absent",
         "origin": _origin(system, packages, library or version, has_library=bool(library)) if version else None,
         "version": version,
-        "flavor": ("open" if "Open Kernel Module" in banner else "proprietary") if "Kernel Module" in banner else None,
+        "flavor": banner_flavor or (module["flavor"] if module and version else None),
         "loaded_version": loaded,
+        "disk_version": module["version"] if module else None,
         "library_version": library,
-        "smi": _smi(system, loaded=bool(loaded)),
+        "smi": listing,
+        "dkms": sources,
+        "in_tree_modules": {name: system.read(f"/sys/module/{name}/refcnt") != "0" for name in in_tree},
+        "kernel_log": _kernel_log(system) if library and listing["status"] != 0 else [],
     }

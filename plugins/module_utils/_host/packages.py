@@ -1,64 +1,85 @@
-"""What the host's package manager has installed, and where it gets packages from."""
+"""What the host's package manager has installed and holds, of what bears on GPUs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import TypedDict
 
-from .._diagnosis.finding import without_credentials
+from . import rpm
+from .machine import Machine
+from .repositories import Repository, repositories, stanzas
 from .system import System
 
-_OF_INTEREST = re.compile(r"nvidia|cuda")
+NVIDIAS = re.compile(r"nvidia|cuda|nvlsm|nvsdm|nvctrl|libnv(?!me)")
 
-
-class Source(TypedDict):
-    file: str
-    url: str
+_MANAGERS = {
+    "debian": "apt",
+    "ubuntu": "apt",
+    "rhel": "dnf",
+    "fedora": "dnf",
+    "amzn": "dnf",
+    "suse": "zypper",
+    "sles": "zypper",
+}
+_DPKG_STATUS = "/var/lib/dpkg/status"
 
 
 class Packages(TypedDict):
     manager: str | None
-    architecture: str | None
+    architecture: str | None  # dpkg's
     installed: dict[str, str]
-    sources: list[Source]
+    unfinished: list[str]  # of any package: until dpkg has configured these, apt does nothing else
+    holds: list[str]
+    kernel_metapackages: list[str]  # dpkg's
+    repositories: list[Repository]
 
 
-def _stanzas(text: str) -> Iterator[dict[str, str]]:
-    """The paragraphs of a Debian control file, with their field names in lower case."""
-    for paragraph in re.split(r"\n[ \t]*\n", re.sub(r"(?m)^#.*\n?", "", text.replace("\r\n", "\n"))):
-        fields = re.findall(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", paragraph)
-        yield {name.lower(): value.strip() for name, value in fields}
+def manager_of(system: System, machine: Machine) -> str | None:
+    known = [_MANAGERS[name] for name in (machine["os"], *machine["os_like"]) if name in _MANAGERS]
+    return next(iter(known), "apt" if system.exists(_DPKG_STATUS) else None)
 
 
-def _apt_urls(file: str, text: str) -> list[str]:
-    if not file.endswith(".sources"):
-        return re.findall(r"(?m)^[ \t]*deb[ \t]+(?:\[[^\]\n]*\][ \t]*)?([^\s#]+)", text)
-    enabled = [stanza for stanza in _stanzas(text) if stanza.get("enabled", "yes").lower() not in ("no", "false")]
-    return [
-        url for stanza in enabled if "deb" in stanza.get("types", "").split() for url in stanza.get("uris", "").split()
+def dpkg_entries(system: System, wanted: str = "") -> list[dict[str, str]]:
+    """Packages that are at least unpacked, of those whose first two lines match `wanted`."""
+    texts = [text for text in system.read(_DPKG_STATUS).split("\n\n") if re.search(wanted, text[:200])]
+    entries = [
+        {"version": "", **each} for each in stanzas("\n\n".join(texts)) if "package" in each and "status" in each
     ]
+    return [each for each in entries if not each["status"].endswith(("config-files", "not-installed"))]
 
 
-def _apt_sources(system: System) -> list[Source]:
-    folder = "/etc/apt/sources.list.d"
-    files = ["/etc/apt/sources.list", *system.glob(f"{folder}/*.list"), *system.glob(f"{folder}/*.sources")]
-    return [
-        {"file": file, "url": without_credentials(url)} for file in files for url in _apt_urls(file, system.read(file))
-    ]
-
-
-def packages(system: System) -> Packages:
-    status = system.read("/var/lib/dpkg/status")
-    if not status:
-        return {"manager": None, "architecture": None, "installed": {}, "sources": []}
-    wanted = [text for text in status.split("\n\n") if re.match(r"Package: (dpkg\n|\S*(nvidia|cuda))", text)]
-    present = [stanza for stanza in _stanzas("\n\n".join(wanted)) if stanza.get("status", "").endswith(" installed")]
+def _dpkg(system: System) -> Packages:
+    entries = dpkg_entries(
+        system, rf"{NVIDIAS.pattern}|^Package: (dpkg\n|linux-image-[a-z])|\nStatus: (?!install ok installed)"
+    )
     return {
         "manager": "apt",
-        "architecture": next((each.get("architecture") for each in present if each["package"] == "dpkg"), None),
-        "installed": {
-            each["package"]: each.get("version", "") for each in present if _OF_INTEREST.search(each["package"])
-        },
-        "sources": _apt_sources(system),
+        "architecture": next((each.get("architecture") for each in entries if each["package"] == "dpkg"), None),
+        "installed": {each["package"]: each["version"] for each in entries if NVIDIAS.search(each["package"])},
+        "unfinished": [each["package"] for each in entries if not each["status"].endswith(" installed")],
+        "holds": [each["package"] for each in entries if each["status"].startswith("hold")],
+        "kernel_metapackages": [
+            name for each in entries if re.match(r"linux-image-(?!unsigned)[a-z]", name := each["package"])
+        ],
+        "repositories": repositories(system, "apt"),
+    }
+
+
+def packages(system: System, machine: Machine) -> Packages:
+    manager = manager_of(system, machine)
+    if manager == "apt":
+        return _dpkg(system)
+    installed = rpm.installed(system, "*nv*", "*cuda*") if manager else {}
+    holds = re.findall(
+        r"(?m)^(?:[0-9]+:)?(\w\S*?)-(?:[0-9]+:)?[0-9][^-\s]*-[^-\s]+\s*$",
+        system.read("/etc/dnf/plugins/versionlock.list"),
+    )
+    return {
+        "manager": manager,
+        "architecture": None,
+        "installed": {name: version for name, version in installed.items() if NVIDIAS.search(name)},
+        "unfinished": [],
+        "kernel_metapackages": [],
+        "holds": holds + re.findall(r"(?m)^solvable_name: *(\S+)", system.read("/etc/zypp/locks")),
+        "repositories": repositories(system, manager) if manager else [],
     }

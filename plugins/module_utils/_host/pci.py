@@ -1,29 +1,18 @@
-"""NVIDIA GPUs on the PCI bus, read from sysfs, which needs neither a driver nor lspci."""
+"""NVIDIA's devices on the PCI bus, read from sysfs, which needs neither a driver nor lspci."""
 
 from __future__ import annotations
 
-import re
 from typing import TypedDict
 
+from .._hardware import generation
 from .system import System
 
 _DEVICES = "/sys/bus/pci/devices"
 _NVIDIA = "10de"
 _GPU_CLASSES = ("0300", "0302")
-
-# Inclusive ranges of device ids.
-_ARCHITECTURES = {
-    "kepler": [(0x0FA0, 0x103F), (0x1180, 0x11FF), (0x1280, 0x130B)],
-    "maxwell": [(0x1340, 0x1436), (0x1613, 0x1676), (0x174D, 0x17FD)],
-    "pascal": [(0x15C2, 0x15FF), (0x1725, 0x172F), (0x1B00, 0x1D56)],
-    "volta": [(0x1D81, 0x1DF6)],
-    "turing": [(0x1E02, 0x1FF9), (0x2182, 0x21D1)],
-    "ampere": [(0x2080, 0x20FF), (0x2200, 0x223F), (0x2414, 0x25FB)],
-    "hopper": [(0x2302, 0x23F0)],
-    "ada": [(0x2681, 0x28F8)],
-    "blackwell": [(0x2900, 0x2F58), (0x3180, 0x3340)],
-    "gr10x": [(0x3000, 0x30C0)],
-}
+_SWITCH_CLASS = "0680"
+_FIRST_SWITCH_ID = "1ac2"  # nForce chipsets have bridges of the same class
+_FIRST_CAPABILITY, _VENDOR_CAPABILITY, _HEADER_SIZE = 0x34, 0x09, 64
 
 
 class Gpu(TypedDict):
@@ -31,34 +20,58 @@ class Gpu(TypedDict):
     device_id: str
     architecture: str
     bound_driver: str | None
+    is_vgpu: bool
     model: str | None
-
-
-def architecture(device_id: str) -> str:
-    number = int(device_id, 16) if re.fullmatch(r"[0-9a-f]{4}", device_id) else 0
-    for name, ranges in _ARCHITECTURES.items():
-        if any(first <= number <= last for first, last in ranges):
-            return name
-    return "unknown"
+    mig: str | None
 
 
 def _attribute(system: System, address: str, name: str) -> str:
     return system.read(f"{_DEVICES}/{address}/{name}").lower().removeprefix("0x")
 
 
+def _addresses(system: System, *classes: str) -> list[str]:
+    nvidia = [address for address in system.names(_DEVICES) if _attribute(system, address, "vendor") == _NVIDIA]
+    return [address for address in nvidia if _attribute(system, address, "class")[:4] in classes]
+
+
+def _is_vgpu(system: System, address: str) -> bool:
+    """A guest's vGPU has the physical GPU's ids, and says VF in its vendor capability."""
+    path = f"{_DEVICES}/{address}/config"
+    config = (system.read_bytes(path) or b"")[:256]
+    if len(config) == _HEADER_SIZE:
+        system.unread[path] = "only root can read past the header"
+    position, seen = config[_FIRST_CAPABILITY] if len(config) > _HEADER_SIZE else 0, set()
+    while position and position + 4 < len(config) and position not in seen:
+        if config[position] == _VENDOR_CAPABILITY and config[position + 3 : position + 5] == b"VF":
+            return True
+        seen.add(position)
+        position = config[position + 1]
+    return False
+
+
 def _gpu(system: System, address: str) -> Gpu:
     device_id = _attribute(system, address, "device")
     driver = system.link(f"{_DEVICES}/{address}/driver")
-    model = re.search(r"^Model:[ \t]*(.+)", system.read(f"/proc/driver/nvidia/gpus/{address}/information"), re.M)
     return {
         "address": address,
         "device_id": device_id,
-        "architecture": architecture(device_id),
+        "architecture": generation(device_id).name,
         "bound_driver": driver.rstrip("/").rpartition("/")[2] if driver else None,
-        "model": model.group(1).strip() if model else None,
+        "is_vgpu": _is_vgpu(system, address),
+        "model": None,
+        "mig": None,
     }
 
 
 def gpus(system: System) -> list[Gpu]:
-    nvidia = [address for address in system.names(_DEVICES) if _attribute(system, address, "vendor") == _NVIDIA]
-    return [_gpu(system, address) for address in nvidia if _attribute(system, address, "class")[:4] in _GPU_CLASSES]
+    return [_gpu(system, address) for address in _addresses(system, *_GPU_CLASSES)]
+
+
+def usable(found: list[Gpu]) -> list[Gpu]:
+    """Those that aren't reserved for virtual machines."""
+    return [gpu for gpu in found if gpu["bound_driver"] not in ("vfio-pci", "pci-stub")]
+
+
+def nvswitches(system: System) -> list[str]:
+    bridges = _addresses(system, _SWITCH_CLASS)
+    return [address for address in bridges if _attribute(system, address, "device") >= _FIRST_SWITCH_ID]

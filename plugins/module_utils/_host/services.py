@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypedDict
 
 from .system import System
 
 _PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,MainPID,KillMode,InvocationID"
+
+
+class Service(TypedDict):
+    is_active: bool
+    is_disabled: bool
 
 
 def units(system: System, names: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -21,6 +27,10 @@ def units(system: System, names: Iterable[str]) -> dict[str, dict[str, str]]:
 
 def is_active(unit: dict[str, str] | None) -> bool:
     return unit is not None and unit.get("ActiveState") in ("active", "activating", "reloading")
+
+
+def summary(unit: dict[str, str]) -> Service:
+    return {"is_active": unit.get("ActiveState") == "active", "is_disabled": unit.get("UnitFileState") == "disabled"}
 
 
 def command_line(system: System, unit: dict[str, str]) -> list[str]:

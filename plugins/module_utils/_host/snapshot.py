@@ -5,43 +5,56 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .._distributions import PLAIN
-from . import services
+from . import boot, fabric, kubernetes, pci, record, services, smi, toolkit
 from .containerd import Containerd, containerd
 from .driver import Driver, driver
-from .kubernetes import UNITS, Kubernetes, kubernetes
+from .kernels import Kernels, kernels
 from .machine import Machine, machine
 from .packages import Packages, packages
-from .pci import Gpu, gpus
 from .processes import GpuUser, gpu_users
 from .system import System
-from .toolkit import Toolkit, toolkit
+
+_GPU_UNITS = (boot.UNIT, fabric.UNIT, "nvidia-persistenced", *toolkit.REFRESH_UNITS)
 
 
 class Host(TypedDict):
     machine: Machine
-    gpus: list[Gpu]
+    kernels: Kernels
+    gpus: list[pci.Gpu]
     gpu_users: list[GpuUser]
+    fabric: fabric.Fabric
     driver: Driver
-    toolkit: Toolkit
+    boot: boot.Boot
+    toolkit: toolkit.Toolkit
     packages: Packages
-    kubernetes: Kubernetes
+    installed_by_us: dict[str, bool]  # by part: whether its install was completed
+    services: dict[str, services.Service]
+    kubernetes: kubernetes.Kubernetes
     containerd: Containerd | None
+    is_live: bool
     unread: dict[str, str]
 
 
 def observe(system: System) -> Host:
-    found_gpus = gpus(system)
-    found_packages = packages(system)
-    units = services.units(system, UNITS)
-    cluster = kubernetes(system, units)
+    found_machine, found_kernels, gpus = machine(system), kernels(system), pci.gpus(system)
+    found_packages = packages(system, found_machine)
+    found_driver = driver(system, found_packages, found_kernels)
+    units = services.units(system, (*kubernetes.UNITS, *_GPU_UNITS))
+    cluster = kubernetes.kubernetes(system, units)
     return {
-        "machine": machine(system),
-        "gpus": found_gpus,
-        "gpu_users": gpu_users(system) if found_gpus else [],
-        "driver": driver(system, found_packages),
-        "toolkit": toolkit(system, found_packages),
+        "machine": found_machine,
+        "kernels": found_kernels,
+        "gpus": smi.with_details(system, gpus, found_driver["smi"]),
+        "gpu_users": gpu_users(system) if gpus else [],
+        "fabric": fabric.fabric(system, found_packages),
+        "driver": found_driver,
+        "boot": boot.boot(system, found_kernels),
+        "toolkit": toolkit.toolkit(system, found_packages),
         "packages": found_packages,
+        "installed_by_us": {part: bool(entry.get("complete")) for part, entry in record.read(system).items()},
+        "services": {name: services.summary(units[name]) for name in _GPU_UNITS if name in units},
         "kubernetes": cluster,
         "containerd": containerd(system, units["containerd"]) if cluster["distribution"] == PLAIN.name else None,
+        "is_live": system.live,
         "unread": system.unread,
     }

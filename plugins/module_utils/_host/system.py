@@ -86,7 +86,8 @@ class System:
                 pending += target.split("/")[::-1]
         return resolved or "/"
 
-    def _real(self, path: str) -> str:
+    def real(self, path: str) -> str:
+        """Where `path` is for this process."""
         resolved = self.resolve(path)
         return resolved and self._root + resolved
 
@@ -95,10 +96,22 @@ class System:
             self.unread[path] = error.strerror or str(error)
 
     def exists(self, path: str) -> bool:
-        return os.path.exists(self._real(path))
+        try:
+            os.stat(self.real(path))
+        except (OSError, ValueError) as error:
+            self._note(path, error)
+            return False
+        return True
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(self.real(path))
+
+    def modified(self, path: str) -> float:
+        """Zero if there is no such file."""
+        return os.path.getmtime(self.real(path)) if self.exists(path) else 0
 
     def read_bytes(self, path: str) -> bytes | None:
-        real = self._real(path)
+        real = self.real(path)
         try:
             # Opening a pipe or a device could block, or act on it.
             if not stat.S_ISREG(os.stat(real).st_mode):
@@ -117,7 +130,7 @@ class System:
 
     def link(self, path: str) -> str | None:
         folder, _, name = path.rpartition("/")
-        real = self._real(folder)
+        real = self.real(folder)
         try:
             return _text(os.readlink(os.fsencode(f"{real}/{name}"))) if real else None
         except (OSError, ValueError):
@@ -125,7 +138,7 @@ class System:
 
     def names(self, folder: str, pattern: str = "*") -> list[str]:
         try:
-            names = [_text(name) for name in os.listdir(os.fsencode(self._real(folder)))]
+            names = [_text(name) for name in os.listdir(os.fsencode(self.real(folder)))]
         except (OSError, ValueError) as error:
             self._note(folder, error)
             return []
@@ -139,7 +152,7 @@ class System:
 
     def which(self, name: str) -> str | None:
         paths = [name] if "/" in name else [f"{folder}/{name}" for folder in PROGRAM_FOLDERS]
-        return next((path for path in paths if os.path.isfile(self._real(path))), None)
+        return next(filter(self.is_file, paths), None)
 
     def run(self, name: str, *arguments: str, timeout: float = 10) -> Output | None:
         """None if the program isn't there, or this isn't the running system."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypedDict
 
+from .._versions import DRIVER_VERSION
 from .packages import Packages
 from .system import System
 
@@ -14,6 +16,13 @@ PACKAGES = (
     "nvidia-container-toolkit",
 )
 RUNTIME_PATH = "/usr/bin/nvidia-container-runtime"
+CONFIG_FILE = "/etc/nvidia-container-runtime/config.toml"
+REFRESH_UNITS = ("nvidia-cdi-refresh.path", "nvidia-cdi-refresh.service")
+
+
+class CdiSpec(TypedDict):
+    path: str
+    driver_version: str | None
 
 
 class Toolkit(TypedDict):
@@ -21,6 +30,19 @@ class Toolkit(TypedDict):
     packages: dict[str, str]
     runtime_path: str | None
     ctk_path: str | None
+    config: str
+    cdi_specs: list[CdiSpec]  # those of nvidia.com/gpu; the device plugin keeps its own, of another kind
+
+
+def _cdi_specs(system: System) -> list[CdiSpec]:
+    paths = [path for folder in ("/etc/cdi", "/var/run/cdi") for path in system.glob(f"{folder}/*")]
+    specs: list[CdiSpec] = []
+    for path in paths:
+        text = system.read(path) if path.endswith((".yaml", ".json")) else ""
+        if re.search(r"""kind["']?:\s*["']?nvidia\.com/gpu(?![\w.-])""", text):
+            version = re.search(rf"lib(?:cuda|nvidia-ml)\.so\.({DRIVER_VERSION})", text)
+            specs.append({"path": path, "driver_version": version.group(1) if version else None})
+    return specs
 
 
 def toolkit(system: System, packages: Packages) -> Toolkit:
@@ -31,4 +53,6 @@ def toolkit(system: System, packages: Packages) -> Toolkit:
         "packages": installed,
         "runtime_path": system.which("nvidia-container-runtime"),
         "ctk_path": system.which("nvidia-ctk"),
+        "config": system.read(CONFIG_FILE)[:65536],
+        "cdi_specs": _cdi_specs(system),
     }

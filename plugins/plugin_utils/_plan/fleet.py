@@ -70,7 +70,7 @@ def plan(observed: Observed, parts: Collection[str] = PARTS) -> Plan:
         planned, found = host.plan(_with_membership(member, nodes) if operator else member, owners, node, parts)
         hosts[member.name] = planned
         findings += observed.failures.get(member.name, found)
-        if node and member.snapshot and not planned["refusals"]:
+        if node and member.snapshot and not planned["refusals"] and not planned["reboot_due"]:
             fingerprints[node] = "" if planned["steps"] else host.fingerprint(member.snapshot)
 
     in_cluster = None

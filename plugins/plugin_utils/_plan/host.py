@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict
 
-from ...module_utils._diagnosis.finding import Finding, error, errors
+from ...module_utils._diagnosis.finding import Failure, Finding, error, errors
 from ...module_utils._host.snapshot import Host
-from . import driver, runtime, toolkit
+from . import runtime, toolkit
+from .driver import share as driver
 from .model import HostPlan, Member, Owners, Part
 
 # A role that is used alone doesn't do another's work, but it can't go on without it.
@@ -19,10 +20,18 @@ _ROLES = {"driver": "nvidia_driver", "toolkit": "nvidia_container_toolkit", "run
 
 def fingerprint(host: Host) -> str:
     """Changes when something happens on the host that could cost a pod its GPU."""
-    containerd = host["containerd"]
+    containerd, found = host["containerd"], host["toolkit"]
+    gpus = [[gpu["address"], gpu["device_id"], gpu["bound_driver"], gpu["mig"]] for gpu in host["gpus"]]
+    facts = [
+        host["machine"]["boot_id"],
+        gpus,
+        host["driver"]["version"],
+        found["packages"],
+        found["ctk_path"],
+        found["config"],
+    ]
     daemon = containerd and [containerd["invocation"], containerd["loaded"]]
-    facts = [host["machine"]["boot_id"], host["gpus"], host["driver"]["version"], host["toolkit"], daemon]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([facts, daemon], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _has_operators_toolkit(host: Host) -> bool:
@@ -31,55 +40,66 @@ def _has_operators_toolkit(host: Host) -> bool:
     return host["driver"]["origin"] == "operator" or handler.startswith("/usr/local/nvidia/")
 
 
-def _shares(member: Member, host: Host, owners: Owners, node: str | None) -> dict[str, Part]:
-    shares = {"driver": driver.plan(member.name, host, member.settings, owners)}
-    if node is None and owners.toolkit == "host" and _has_operators_toolkit(host):
+def _or_refusal(decide: Callable[[], Part]) -> Part:
+    try:
+        return decide()
+    except Failure as refusal:
+        return Part(findings=refusal.findings)
+
+
+def _shares(member: Member, host: Host, owners: Owners, node: str | None, needed: set[str]) -> dict[str, Part]:
+    name, settings = member.name, member.settings
+    shares = {"driver": _or_refusal(lambda: driver.plan(member, host, owners))} if "driver" in needed else {}
+    if owners.toolkit == "operator" or "toolkit" not in needed:
+        return shares
+    if node is None and _has_operators_toolkit(host):
         cause = "A GPU Operator supplies this host's toolkit, and this run doesn't see its cluster."
         remedy = "Run gpuready.nvidia.site with gpuready_kubeconfig or gpuready_control_plane."
-        shares["toolkit"] = Part(findings=[error("owner-conflict", member.name, cause=cause, remedy=remedy)])
-    elif owners.toolkit == "host":
-        shares["toolkit"] = toolkit.plan(member.name, host, member.settings)
+        return {**shares, "toolkit": Part(findings=[error("owner-conflict", name, cause=cause, remedy=remedy)])}
+    will_run = (work := shares.get("driver", Part()).work) is not None and (work["load"] or work["reboot"])
+    runs = will_run or (host["driver"]["smi"]["status"] == 0 and host["driver"]["origin"] != "operator")
+    shares["toolkit"] = _or_refusal(lambda: toolkit.plan(name, host, settings, owners, driver_runs=runs))
+    if "runtime" in needed:
         in_cluster = node is not None or host["kubernetes"]["is_node"]
-        shares["runtime"] = runtime.plan(member.name, host, member.settings, owners.cdi, in_cluster=in_cluster)
+        shares["runtime"] = runtime.plan(name, host, settings, owners.cdi, in_cluster=in_cluster)
     return shares
 
 
-def _concerns(found: Finding, parts: Collection[str]) -> bool:
-    part = "runtime" if found["code"].startswith("containerd-") else "driver"
-    return found["severity"] != "error" or part in parts
+def _standing(member: Member, shares: dict[str, Part], needed: set[str]) -> list[Finding]:
+    """The probe's findings that this run has to mind."""
+    if member.snapshot is None:
+        return member.findings
+    if not member.has_gpu:
+        return [each for each in member.findings if each["severity"] != "error"]
+    mended = {code for share in shares.values() for code in share.mends}
+
+    def concerns(found: Finding) -> bool:
+        part = "runtime" if found["code"].startswith("containerd-") else "driver"
+        return found["code"] not in mended and (found["severity"] != "error" or part in needed)
+
+    return list(filter(concerns, member.findings))
 
 
 def plan(member: Member, owners: Owners, node: str | None, parts: Collection[str]) -> tuple[HostPlan, list[Finding]]:
-    shares: dict[str, Part] = {}
-    findings = (
-        member.findings if member.snapshot is None else [each for each in member.findings if each["severity"] == "info"]
-    )
-    if member.snapshot and member.has_gpu:
-        needed = {*parts, *(each for part in parts for each in _PREREQUISITES.get(part, ()))}
-        shares = {
-            part: share for part, share in _shares(member, member.snapshot, owners, node).items() if part in needed
-        }
-        findings = [each for each in member.findings if _concerns(each, needed)]
+    needed = {*parts, *(each for part in parts for each in _PREREQUISITES.get(part, ()))}
+    shares = _shares(member, member.snapshot, owners, node, needed) if member.snapshot and member.has_gpu else {}
+    findings = [*_standing(member, shares, needed), *(each for share in shares.values() for each in share.findings)]
     for part, share in shares.items():
-        findings = [*findings, *share.findings]
-        if share.steps and part not in parts:
-            cause, remedy = (
-                f"The host's {part} isn't ready.",
-                f"Run the role {_ROLES[part]} first, or gpuready.nvidia.site.",
-            )
+        if part not in parts and share.steps and not share.is_optional:
+            cause = f"The host's {part} isn't ready."
+            remedy = f"Run the role {_ROLES[part]} first, or gpuready.nvidia.site."
             findings.append(error("host-not-prepared", member.name, cause=cause, remedy=remedy, evidence=share.steps))
 
     refusals = list(dict.fromkeys(each["code"] for each in errors(findings)))
-    shares = {} if refusals else shares
-    steps = [step for share in shares.values() for step in share.steps]
-    work = {part: share.work for part, share in shares.items() if share.work}
+    own = {part: share for part, share in shares.items() if part in parts and not refusals}
     planned: HostPlan = {
         "has_gpu": member.has_gpu,
         "node": node,
-        "steps": steps,
+        "steps": [step for share in own.values() for step in share.steps],
         "refusals": refusals,
-        "work": work,
+        "reboot_due": not refusals and any(share.reboot_due for share in shares.values()),
+        "work": {part: share.work for part, share in own.items() if share.work},
         "owners": asdict(owners),
         "parts": list(parts),
     }
-    return planned, findings
+    return planned, [each for each in findings if not (refusals and each["code"] == "reboot-due")]

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict
 from ...module_utils._cluster.helm import Release
 from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding
+from ...module_utils._host import pci
 from ...module_utils._host.snapshot import Host
 from .settings import Settings
 
@@ -22,11 +23,13 @@ class Member:
     settings: Settings
     snapshot: Host | None
     findings: list[Finding] = field(default_factory=list)
+    is_controller: bool = False
 
     @property
     def has_gpu(self) -> bool:
-        gpus = self.snapshot["gpus"] if self.snapshot else []
-        return any(gpu["bound_driver"] != "vfio-pci" for gpu in gpus)
+        if not self.snapshot or self.snapshot["machine"]["platform"] != "standard":
+            return False
+        return bool(pci.usable(self.snapshot["gpus"]))
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Owners:
     toolkit: Literal["host", "operator"] = "host"
     operator_has_driver: bool = False
     cdi: bool | None = None  # None: there is no cluster to agree with
+    plugin_uses_variable: bool = False  # it hands out GPUs by NVIDIA_VISIBLE_DEVICES
 
 
 @dataclass
@@ -58,6 +62,9 @@ class Part:
     steps: list[str] = field(default_factory=list)
     work: dict[str, Any] | None = None
     findings: list[Finding] = field(default_factory=list)
+    mends: set[str] = field(default_factory=set)  # codes of the probe's findings that these steps put right
+    is_optional: bool = False  # the later roles can work without these steps
+    reboot_due: bool = False
 
 
 class HostPlan(TypedDict):
@@ -65,6 +72,7 @@ class HostPlan(TypedDict):
     node: str | None
     steps: list[str]
     refusals: list[str]
+    reboot_due: bool
     work: dict[str, dict[str, Any]]  # by part; only those with something to do
     owners: dict[str, Any]  # with `parts`, what is needed to plan the host again
     parts: list[str]

@@ -38,13 +38,9 @@ def member(name: str, own: Mapping[str, Any]) -> Member:
     probe = registered(own, "__gpu_plan_probe")
     findings = [cast(Finding, {**each, "subject": name}) for each in probe.get("findings", [])]
     snapshot = cast(Host, probe) if "gpus" in probe else None
-    given = registered(own, "__gpu_plan_settings")["given"]
-    return Member(
-        name,
-        {**settings.defaults(), **given},
-        snapshot,
-        findings if snapshot else findings or [_why_unprobed(name, probe)],
-    )
+    checked = registered(own, "__gpu_plan_settings")
+    findings = findings if snapshot else findings or [_why_unprobed(name, probe)]
+    return Member(name, {**settings.defaults(), **checked["given"]}, snapshot, findings, checked["is_controller"])
 
 
 def hosts(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:

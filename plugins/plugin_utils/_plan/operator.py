@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._cluster.objects import field
@@ -51,6 +52,8 @@ class OperatorPlan:
         self.is_ours = "gpuready" in self._release["values"] if self._release else not self._existing
         self.owners = self._owners(set(gpu_nodes))
         self.values = self._values()
+        by_mounts = "volume-mounts" in str(field(self.values, "devicePlugin", "env"))
+        self.owners = replace(self.owners, plugin_uses_variable=not self.owners.cdi and not by_mounts)
 
     def _owners(self, gpu_nodes: set[str]) -> Owners:
         cdi = field(self._user_values, "cdi", "enabled")

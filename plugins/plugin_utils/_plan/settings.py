@@ -30,7 +30,21 @@ _FOR_THE_WHOLE_RUN = re.compile(
 _URL = (r"(https?|file)://[^\s@#\[\]'\"]+", "an http, https or file URL with no password, space or quote in it")
 _DNS_NAME = (r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?", "a name of at most 53 lower-case letters, digits and hyphens")
 # Several of these end up in apt's sources, or on a command line that kubernetes.core builds without quoting.
+_BRANCH = (r"[0-9]{3}", "a branch such as 580")
+_PACKAGE = (r"[a-z0-9][a-z0-9.+_-]*", "a package's name")
 _FORMS = {
+    **dict.fromkeys(("nvidia_driver_branch", "nvidia_driver_ubuntu_branch", "nvidia_driver_rhel_branch"), _BRANCH),
+    **dict.fromkeys(("nvidia_driver_ubuntu_packages", "nvidia_driver_ubuntu_cuda_package"), _PACKAGE),
+    **dict.fromkeys(("nvidia_driver_ubuntu_cuda_repo_baseurl", "nvidia_driver_ubuntu_cuda_keyring_url"), _URL),
+    **dict.fromkeys(("nvidia_driver_rhel_cuda_repo_baseurl", "nvidia_driver_rhel_cuda_repo_gpgkey"), _URL),
+    **dict.fromkeys(("gpuready_mirror", "epel_repo_key"), _URL),
+    "nvidia_driver_package_version": (r"[0-9]{3}([.-][\w.+~-]+)?", 'a version such as "580.178.04"'),
+    "nvidia_driver_ubuntu_packages_suffix": (r"(-server)?(-open)?", "-server, -open, both, or empty"),
+    "nvidia_driver_ubuntu_cuda_keyring_package": (r"[\w.+-]+\.deb", "the name of a .deb file"),
+    "nvidia_driver_module_file": (r"/etc/modprobe\.d/[\w.-]+\.conf", "a .conf file in /etc/modprobe.d"),
+    "nvidia_driver_module_params": (r"(?s).*nvidia.*", "lines for modprobe.d, such as `options nvidia NAME=VALUE`"),
+    "epel_package": (r"\w[^\s@]*", "a package's name or URL"),
+    "gpuready_proxy": (r"(https?|socks5h?)://\S+", "a URL such as http://proxy.example:3128"),
     "nvidia_container_toolkit_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+~-]*", 'a version such as "1.20.0-1"'),
     "nvidia_container_toolkit_repository_url": _URL,
     "nvidia_container_toolkit_key_url": _URL,
@@ -59,10 +73,12 @@ def defaults() -> Settings:
 
 
 def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
-    if isinstance(value, (int, float)) and not isinstance(value, bool) and name.endswith("_version"):
+    if isinstance(value, float) and name.endswith(("_version", "_branch")):
         raise ValueError(
             f"was read as the number {value}, which may have lost a zero. Write the whole version, in quotes"
         )
+    if type(value) is int and name.endswith(("_version", "_branch")):
+        value = str(value)
     if "choices" in spec:
         if str(value).strip().lower() not in spec["choices"]:
             raise ValueError(f"must be one of {', '.join(spec['choices'])}, not {value}")
@@ -76,8 +92,10 @@ def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
 
 
 def _convert(name: str, value: Any, spec: Mapping[str, Any]) -> Any:
-    if value is None or value == "":
+    if value is None or (value == "" and not name.endswith("_suffix")):
         return spec.get("default")
+    if spec["type"] == "list":
+        return [_text(name, each, {}) for each in (value if isinstance(value, list) else str(value).split(","))]
     if spec["type"] == "dict":
         if not isinstance(value, dict):
             raise ValueError(f"must be a mapping, not {type(value).__name__}")

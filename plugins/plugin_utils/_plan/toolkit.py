@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any
 
-from ...module_utils._diagnosis.finding import error
+from tomlkit.exceptions import TOMLKitError
+
+from ...module_utils._diagnosis.finding import Failure, error
 from ...module_utils._diagnosis.host import old_toolkit
 from ...module_utils._host.snapshot import Host
-from ...module_utils._host.toolkit import PACKAGES
+from ...module_utils._host.toolkit import CONFIG_FILE, PACKAGES, REFRESH_UNITS
+from ...module_utils._packages.request import Repository
 from ...module_utils._versions import numbers
-from .model import Part
+from .._containerd.toml_edit import parse
+from .._data import leaves
+from . import repositories
+from .model import Owners, Part
 from .settings import Settings, defaults
 
 DEFAULT_VERSION = "1.20.0-1"
 
-# The name in NVIDIA's own instructions: following those later replaces this entry, and doesn't collide with it.
-_SOURCE_FILE = "/etc/apt/sources.list.d/nvidia-container-toolkit.list"
-_KEY_FILE = "/usr/share/keyrings/nvidia-container-toolkit.asc"
+_FIRST_THAT_REFRESHES_CDI = (1, 18)
+_ISOLATING = {
+    "accept-nvidia-visible-devices-envvar-when-unprivileged": False,
+    "accept-nvidia-visible-devices-as-volume-mounts": True,
+}
 
 
 def _wanted_version(host: Host, asked: str | None) -> str:
@@ -26,58 +35,115 @@ def _wanted_version(host: Host, asked: str | None) -> str:
     return host["toolkit"]["version"] or max([DEFAULT_VERSION, *host["toolkit"]["packages"].values()], key=numbers)
 
 
-def _existing_source(host: Host, repository: str) -> str | None:
-    """A second entry for the same repository with another key would stop all of apt."""
-    # Unless the user names a repository, the host's own mirror of it will do.
-    default = repository == defaults()["nvidia_container_toolkit_repository_url"]
-    base = ".*/libnvidia-container" if default else r"\w+://([^/]*@)?" + re.escape(repository.partition("://")[2])
-    pattern = rf"{base}/stable/deb/(\$\(ARCH\)|{re.escape(host['packages']['architecture'] or '')})/*"
-    return next((each["file"] for each in host["packages"]["sources"] if re.fullmatch(pattern, each["url"])), None)
+def _repository(host: Host, settings: Settings) -> Repository:
+    base = settings["nvidia_container_toolkit_repository_url"].rstrip("/")
+    is_default = base == defaults()["nvidia_container_toolkit_repository_url"]
+    base = repositories.mirrored(base, settings) if is_default else base
+    path = "/stable/deb/$(ARCH)" if host["packages"]["manager"] == "apt" else "/stable/rpm/$basearch"
+    key_url = settings["nvidia_container_toolkit_key_url"] or f"{base}/gpgkey"
+    # Named as in NVIDIA's instructions, so that following those later replaces this entry. It signs the index, not the RPMs.
+    return repositories.existing(
+        host, base + path, f"/libnvidia-container{path}" if is_default else None
+    ) or repositories.new(
+        host,
+        "nvidia-container-toolkit",
+        base + path,
+        key_url,
+        "/usr/share/keyrings/nvidia-container-toolkit.asc",
+        "repo_gpgcheck=1",
+        "gpgcheck=0",
+    )
 
 
-def _repository(host: Host, settings: Settings) -> dict[str, Any]:
-    url = settings["nvidia_container_toolkit_repository_url"].rstrip("/")
-    if existing := _existing_source(host, url):
-        return {"file": existing, "is_new": False}
-    return {
-        "file": _SOURCE_FILE,
-        "is_new": True,
-        "url": url,
-        "entry": f"deb [signed-by={_KEY_FILE}] {url}/stable/deb/$(ARCH) /\n",
-        "key_url": settings["nvidia_container_toolkit_key_url"] or f"{url}/gpgkey",
-        "key_file": _KEY_FILE,
-    }
-
-
-def plan(name: str, host: Host, settings: Settings) -> Part:
-    toolkit, asked = host["toolkit"], settings["nvidia_container_toolkit_version"]
-    version = _wanted_version(host, asked)
+def _needs_packages(name: str, host: Host, settings: Settings, version: str) -> bool:
+    toolkit = host["toolkit"]
     has_programs = bool(toolkit["runtime_path"] and toolkit["ctk_path"])
-    from_elsewhere = has_programs and not toolkit["packages"] and not asked
-    if from_elsewhere or (toolkit["version"] == version and has_programs):
-        return Part()
-    if toolkit["version"] == version:
+    from_elsewhere = not toolkit["packages"] and not settings["nvidia_container_toolkit_version"]
+    finished = host["installed_by_us"].get("toolkit", True)
+    if has_programs and finished and (from_elsewhere or toolkit["version"] == version):
+        return False
+    if toolkit["version"] == version and finished:
         cause = "The toolkit's packages are installed, but nvidia-container-runtime or nvidia-ctk is gone."
-        remedy = "Run: apt-get install --reinstall nvidia-container-toolkit-base"
-        return Part(findings=[error("stale-runtime-binary", name, cause=cause, remedy=remedy)])
-    if host["packages"]["manager"] != "apt":
-        cause = f"The toolkit is installed with apt only, and this is {host['machine']['os'] or 'an unknown OS'}."
-        return Part(
-            findings=[error("os-unsupported", name, cause=cause, remedy="Install the toolkit yourself, and run again.")]
+        raise Failure(
+            error(
+                "stale-runtime-binary", name, cause=cause, remedy="Reinstall the package nvidia-container-toolkit-base."
+            )
         )
+    if not host["packages"]["manager"]:
+        cause = (
+            f"The toolkit is installed with apt, dnf or zypper, and this is {host['machine']['os'] or 'an unknown OS'}."
+        )
+        raise Failure(error("os-unsupported", name, cause=cause, remedy="Install the toolkit yourself, and run again."))
     at_risk = [f"{user['name']} (pid {user['pid']})" for user in host["gpu_users"] if user["in_container"]]
     if at_risk and not settings["gpuready_allow_disruption"]:
         cause = (
             "Installing the toolkit reloads systemd, which can take the GPUs from the containers that have them now."
         )
         remedy = "Drain the node, or set gpuready_allow_disruption."
-        return Part(
-            findings=[error("gpu-lost-on-daemon-reload", name, cause=cause, remedy=remedy, evidence=at_risk[:10])]
-        )
+        raise Failure(error("gpu-lost-on-daemon-reload", name, cause=cause, remedy=remedy, evidence=at_risk[:10]))
+    return True
 
-    repository = _repository(host, settings)
-    steps = [f"add the signed repository {repository['url']}"] if repository["is_new"] else []
-    replacing = f" in place of {toolkit['version']}" if toolkit["version"] else ""
-    steps.append(f"install Container Toolkit {version}{replacing}")
-    work = {"repository": repository, "packages": [f"{package}={version}" for package in PACKAGES]}
-    return Part(steps, work, list(old_toolkit(version, name)))
+
+def _as_argument(value: Any) -> str:
+    if isinstance(value, list):
+        return ":".join(map(_as_argument, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _current_config(text: str) -> dict[str, str]:
+    """nvidia-ctk comments out a setting that has its default value, so those lines count, under the real ones."""
+    current: dict[str, str] = {}
+    for layer in (re.sub(r"(?m)^(#(?=[\w-]+ = )|[\w-]+ = .*)", "", text), text):
+        with contextlib.suppress(TOMLKitError):
+            current |= {key: _as_argument(value) for key, value in leaves(parse(layer))}
+    return current
+
+
+def _config_changes(name: str, host: Host, settings: Settings, owners: Owners) -> dict[str, str]:
+    isolates = settings["nvidia_container_toolkit_isolate_gpus"]
+    if isolates and owners.plugin_uses_variable:
+        cause = (
+            "The device plugin hands out GPUs by the variable that nvidia_container_toolkit_isolate_gpus would disable."
+        )
+        remedy = "Turn CDI on, or give devicePlugin.env DEVICE_LIST_STRATEGY=volume-mounts in gpu_operator_values."
+        raise Failure(error("setting-invalid", name, cause=cause, remedy=remedy))
+    wanted = {**(_ISOLATING if isolates else {}), **dict(leaves(settings["nvidia_container_toolkit_config"]))}
+    current = _current_config(host["toolkit"]["config"]) if wanted else {}
+    return {key: _as_argument(value) for key, value in wanted.items() if current.get(key) != _as_argument(value)}
+
+
+def _specs_to_write(host: Host, version: str) -> list[str]:
+    specs = host["toolkit"]["cdi_specs"]
+    if specs:
+        return [spec["path"] for spec in specs if spec["driver_version"] not in (None, host["driver"]["version"])]
+    # /var/run is emptied at boot, which suits only a toolkit that then writes the spec again.
+    return ["/var/run/cdi/nvidia.yaml" if numbers(version) >= _FIRST_THAT_REFRESHES_CDI else "/etc/cdi/nvidia.yaml"]
+
+
+def plan(name: str, host: Host, settings: Settings, owners: Owners, *, driver_runs: bool) -> Part:
+    version = _wanted_version(host, settings["nvidia_container_toolkit_version"])
+    part = Part()
+    work: dict[str, Any] = {"packages": None}
+    if _needs_packages(name, host, settings, version):
+        wanted = repositories.request(
+            "toolkit", repositories=[_repository(host, settings)], version=version, matched=list(PACKAGES)
+        )
+        replacing = f" in place of {host['toolkit']['version']}" if host["toolkit"]["version"] else ""
+        part.steps += [*repositories.steps(wanted), f"install Container Toolkit {version}{replacing}"]
+        part.findings += old_toolkit(version, name)
+        part.mends.add("toolkit-below-security-floor")
+        work["packages"] = repositories.arguments(host, wanted, settings)
+    part.is_optional = not part.steps
+
+    config = _config_changes(name, host, settings, owners)
+    work["config"] = [f"--set={key}={value}" for key, value in config.items()]
+    work["cdi_specs"] = _specs_to_write(host, version) if driver_runs else []
+    work["units"] = [
+        unit for unit in REFRESH_UNITS if unit in host["services"] and host["services"][unit]["is_disabled"]
+    ]
+    part.steps += [f"set {key} in {CONFIG_FILE}" for key in config]
+    part.steps += [f"write the CDI spec {path}" for path in work["cdi_specs"]]
+    part.steps += [f"enable {unit}, which keeps the CDI spec current" for unit in work["units"]]
+    part.mends |= {"cdi-spec-stale"} if driver_runs else set()
+    part.work = work if part.steps else None
+    return part

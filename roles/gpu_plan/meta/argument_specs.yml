@@ -36,3 +36,24 @@ argument_specs:
         type: bool
         default: false
         description: Consent to steps that could take a GPU from a running container.
+      gpuready_allow_reboot:
+        type: bool
+        default: false
+        description: Consent to reboot a host whose new driver can't be loaded otherwise.
+      gpuready_proxy:
+        type: str
+        description: The proxy for all that hosts download. It may hold a password, which is never shown.
+      gpuready_no_proxy:
+        type: str
+        description: The hosts to reach without it, separated by commas.
+      proxy_env:
+        type: dict
+        default: {}
+        description: Proxy variables, as NVIDIA's own roles take them. The two settings above win.
+      gpuready_mirror:
+        type: str
+        description: A mirror of NVIDIA's and EPEL's repositories. C(https://SITE/PATH) is looked for at C(MIRROR/SITE/PATH).
+      gpuready_package_lock_timeout:
+        type: int
+        default: 600
+        description: Seconds to wait while another program has the package manager's lock.

@@ -1,11 +1,11 @@
 ---
+- name: Look at the host
+  ansible.builtin.import_tasks: probe.yml
+
 - name: Read the settings
   gpuready.nvidia._settings:
   register: __gpu_plan_settings
   no_log: true
-
-- name: Look at the host
-  ansible.builtin.import_tasks: probe.yml
 
 - name: Check the settings, and look for the cluster
   gpuready.nvidia._survey:

@@ -17,3 +17,11 @@ argument_specs:
         description:
           - The ASCII-armoured key that signs the repository. By default C(gpgkey) under the repository's URL.
           - Packages are only as trustworthy as the way this key arrives, so for an http mirror name an https or file URL.
+      nvidia_container_toolkit_config:
+        type: dict
+        default: {}
+        description: Settings to merge into the toolkit's config.toml, nested or with dotted names.
+      nvidia_container_toolkit_isolate_gpus:
+        type: bool
+        default: false
+        description: Keep GPUs from unprivileged containers that ask for none, whatever C(NVIDIA_VISIBLE_DEVICES) their image sets.

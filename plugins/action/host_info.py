@@ -1,0 +1,24 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Runs host_info and, only if no module could start there, finds out whether the host's Python is to blame."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action.normal import ActionModule as RunModule
+
+from ..module_utils._diagnosis.finding import Failure
+from ..plugin_utils._old_python import diagnose, question
+
+
+class ActionModule(RunModule):
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        if result.get("failed") and "module_stderr" in result:
+            variables = task_vars or {}
+            named = self._templar.template(variables.get("ansible_python_interpreter", ""))
+            answer = self._low_level_execute_command(question(named), sudoable=False)["stdout"]
+            if found := diagnose(answer, variables["inventory_hostname"]):
+                return Failure(found).result()
+        return result

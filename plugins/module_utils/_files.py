@@ -1,0 +1,42 @@
+"""Changing a file so that it is never half written."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+
+
+def replace(path: str, content: bytes | None) -> None:
+    """Give `path` this content in one step, keeping its owner, mode, label and links. None removes it."""
+    path = os.path.realpath(path)
+    if content is None:
+        os.unlink(path)
+        return
+    os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
+    descriptor, staged = tempfile.mkstemp(prefix=".gpuready-", suffix=".tmp", dir=os.path.dirname(path))
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        if os.path.exists(path):
+            old = os.stat(path)
+            os.chown(staged, old.st_uid, old.st_gid)
+            shutil.copystat(path, staged)  # with extended attributes, where SELinux keeps its label
+            os.utime(staged)
+        else:
+            os.chmod(staged, 0o644)
+        os.replace(staged, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(staged)
+
+
+def outlive_the_connection() -> None:
+    """From here on, a dropped connection doesn't stop the module between a change and its check."""
+    for ending in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        # A handler, and not SIG_IGN, which the services that a package starts would inherit.
+        signal.signal(ending, lambda *_: None)

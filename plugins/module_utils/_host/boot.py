@@ -1,0 +1,35 @@
+"""What decides how the driver comes up at boot."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from .kernels import Kernels
+from .system import System
+
+UNIT = "gpuready-nvidia"
+UNIT_FILE = f"/etc/systemd/system/{UNIT}.service"
+SCRIPT_FILE = f"/usr/local/sbin/{UNIT}"
+SETTINGS_FILE = f"/etc/default/{UNIT}"
+BLACKLIST_FILE = "/etc/modprobe.d/gpuready-blacklist.conf"
+
+
+class Boot(TypedDict):
+    files: dict[str, str]  # ours, and NVIDIA's modprobe options
+    initramfs_tool: str | None
+    initramfs_is_stale: bool  # older than our blacklist, so nouveau may still load from it
+
+
+def boot(system: System, kernels: Kernels) -> Boot:
+    own = {path: system.read(path) for path in (UNIT_FILE, SCRIPT_FILE, SETTINGS_FILE, BLACKLIST_FILE)}
+    options = {path: system.read(path) for path in system.glob("/etc/modprobe.d/*.conf")}
+    release = kernels["next"]["release"] if kernels["next"] else ""
+    images = [f"/boot/{name}" for name in (f"initrd.img-{release}", f"initramfs-{release}.img", f"initrd-{release}")]
+    built = max(map(system.modified, images))
+    return {
+        "files": {
+            path: text for path, text in {**options, **own}.items() if text and (path in own or "nvidia" in text + path)
+        },
+        "initramfs_tool": next(filter(system.which, ("update-initramfs", "dracut")), None),
+        "initramfs_is_stale": 0 < built < system.modified(BLACKLIST_FILE),
+    }

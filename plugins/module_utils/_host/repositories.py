@@ -1,0 +1,87 @@
+"""Where a package manager gets its packages from, read from its files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TypedDict
+
+from .._diagnosis.finding import without_credentials
+from .system import System
+
+RPM_FOLDERS = {"dnf": "/etc/yum.repos.d", "zypper": "/etc/zypp/repos.d"}
+
+
+class Repository(TypedDict):
+    file: str
+    url: str
+    name: str  # apt's suite, or the id of an RPM repository
+    is_enabled: bool
+    components: list[str]
+    signed_by: str
+
+
+def stanzas(text: str) -> Iterator[dict[str, str]]:
+    """The paragraphs of a Debian control file, with their field names in lower case."""
+    for paragraph in re.split(r"\n[ \t]*\n", re.sub(r"(?m)^#.*\n?", "", text.replace("\r\n", "\n"))):
+        fields = re.findall(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", paragraph)
+        yield {name.lower(): value.strip() for name, value in fields}
+
+
+def _repository(
+    file: str, url: str, name: str, *, is_enabled: bool = True, components: str = "", signed_by: str = ""
+) -> Repository:
+    url = without_credentials(url)
+    return {
+        "file": file,
+        "url": url,
+        "name": name,
+        "is_enabled": is_enabled,
+        "components": components.split(),
+        "signed_by": signed_by,
+    }
+
+
+def _is_on(value: str) -> bool:
+    return value.lower() not in ("no", "false", "off", "0")
+
+
+def apt_lines(file: str, text: str) -> Iterator[Repository]:
+    entries = re.findall(r"(?m)^[ \t]*deb[ \t]+(\[[^\]\n]*\])?[ \t]*([^\s#]+)[ \t]+([^\s#]+)([^#\n]*)", text)
+    for options, url, suite, components in entries:
+        key = re.search(r"signed-by=([^\s\]]+)", options)
+        yield _repository(file, url, suite, components=components, signed_by=key.group(1) if key else "")
+
+
+def apt_stanzas(file: str, text: str) -> Iterator[Repository]:
+    for each in stanzas(text):
+        for url in each.get("uris", "").split() if "deb" in each.get("types", "").split() else []:
+            for suite in each.get("suites", "").split():
+                is_enabled, key = _is_on(each.get("enabled", "yes")), each.get("signed-by", "")
+                yield _repository(
+                    file, url, suite, is_enabled=is_enabled, components=each.get("components", ""), signed_by=key
+                )
+
+
+def rpm_sections(file: str, text: str) -> Iterator[Repository]:
+    for name, body in re.findall(r"(?m)^\[([^\]\n]+)\].*\n?((?:(?!\[).*\n?)*)", text):
+        fields = dict(re.findall(r"(?m)^(\w+)[ \t]*=[ \t]*(\S*)", body))
+        yield _repository(file, fields.get("baseurl", ""), name, is_enabled=_is_on(fields.get("enabled", "1")))
+
+
+def repositories(system: System, manager: str) -> list[Repository]:
+    if manager in RPM_FOLDERS:
+        readers = {f"{RPM_FOLDERS[manager]}/*.repo": rpm_sections}
+    else:
+        folder = "/etc/apt/sources.list.d"
+        readers = {
+            "/etc/apt/sources.list": apt_lines,
+            f"{folder}/*.list": apt_lines,
+            f"{folder}/*.sources": apt_stanzas,
+        }
+    return [
+        each
+        for pattern, read in readers.items()
+        for file in system.glob(pattern)
+        for each in read(file, system.read(file))
+    ]

@@ -1,0 +1,28 @@
+"""A set of packages to install, as the plan describes it."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+
+class Repository(TypedDict):
+    name: str
+    file: str
+    content: str | None  # None: the host has it already
+    key_url: str | None
+    key_file: str | None
+
+
+class Request(TypedDict):
+    part: str  # driver, fabric or toolkit: its entry in the host's record
+    repositories: list[Repository]  # these must answer; trouble in any other is not ours
+    enable: list[str]  # dnf repositories to use for this install alone
+    stream: str | None  # of dnf's module nvidia-driver
+    first: list[str]  # packages that bring a repository
+    version: str  # a branch, a version, or one with its revision. Empty: the newest within `branches`
+    branches: list[int]  # the first and the last that will do, or empty
+    matched: list[str]  # at one version; `a|b` is whichever of the two has it
+    headers: list[str]
+    others: list[str]
+    hold: bool
+    hold_too: list[str]  # where they are installed

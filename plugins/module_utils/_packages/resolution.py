@@ -1,0 +1,83 @@
+"""Choosing the exact packages from what the repositories have, before any is changed."""
+
+from __future__ import annotations
+
+import re
+
+from .._diagnosis.finding import Failure, error
+from .._host.packages import NVIDIAS
+from .._versions import DRIVER_VERSION, all_numbers, numbers, upstream
+from .managers import Manager
+from .request import Request
+
+_MOST_TRIES = 4
+_OLDEST_BRANCH = 340  # a lower number is the version of something else, such as CUDA
+
+
+def _fits(version: str, request: Request) -> bool:
+    wanted, (first, last) = request["version"], request["branches"] or (0, 9999)
+    is_wanted = re.match(rf"{re.escape(wanted)}($|[-._+~])", version.rpartition(":")[2]) if wanted else True
+    return bool(is_wanted) and first <= next(iter(numbers(upstream(version))), 0) <= last
+
+
+def candidates(available: list[tuple[str, str]], request: Request) -> list[dict[str, str]]:
+    """For each fitting version that every package has, newest first: the packages, each at its newest revision."""
+    fitting = sorted((each for each in available if _fits(each[1], request)), key=lambda each: all_numbers(each[1]))
+    offers = [
+        {upstream(version): (name, version) for name, version in fitting if name in names.split("|")}
+        for names in request["matched"]
+    ]
+    common = sorted(set.intersection(*map(set, offers)), key=numbers, reverse=True)
+    return [dict(offer[version] for offer in offers) for version in common]
+
+
+def _conflict(request: Request, cause: str, evidence: list[str]) -> Failure:
+    remedy = "Ask for a branch or a version that the repositories have, or mend what is named. No package was changed."
+    return Failure(error("package-version-conflict", request["part"], cause=cause, remedy=remedy, evidence=evidence))
+
+
+def _offered(available: list[tuple[str, str]], names: str) -> str:
+    versions = sorted({upstream(version) for name, version in available if name in names.split("|")}, key=numbers)
+    return f"{names}: {', '.join(versions[-8:]) or 'no such package'}"
+
+
+def other_branches(simulation: str, version: str) -> list[str]:
+    """Ubuntu keeps a retired branch's names as empty packages that install a newer branch."""
+    planned = re.findall(rf"(?m)^Inst (\S+) (?:\[\S+\] )?\((?:[0-9]+:)?({DRIVER_VERSION})[-+~ ]", simulation)
+    drivers = [
+        (name, each) for name, each in planned if NVIDIAS.search(name) and re.search(r"compute|kernel|dkms|utils", name)
+    ]
+    return [f"{name} {each}" for name, each in drivers if _OLDEST_BRANCH <= numbers(each)[0] != numbers(version)[0]]
+
+
+def resolve(manager: Manager) -> dict[str, str]:
+    request = manager.request
+    available = manager.versions([name for names in request["matched"] for name in names.split("|")])
+    choices = candidates(available, request)
+    if not choices:
+        cause = f"The repositories don't have these packages at version {request['version'] or 'that suits the GPUs'}."
+        raise _conflict(request, cause, [_offered(available, names) for names in request["matched"]])
+    if request["headers"] and (tried := manager.install({}, request["headers"], pretend=True)).status != 0:
+        cause = "The headers, or the signed modules, of the kernel can't be installed. Old kernels' leave the archives."
+        remedy = "Update the kernel, reboot, and run again. No package was changed."
+        raise Failure(
+            error(
+                "kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=[tried.text[-800:]]
+            )
+        )
+
+    # A precompiled module ties its kernel to one version of the driver, which need not be the newest.
+    complaints = []
+    for pinned in choices[:_MOST_TRIES]:
+        tried = manager.install(pinned, [*request["headers"], *request["others"]], pretend=True)
+        strays = (
+            other_branches(tried.stdout, upstream(next(iter(pinned.values())))) if request["part"] == "driver" else []
+        )
+        if strays:
+            raise _conflict(
+                request, f"Branch {request['version']} is retired, and its packages would install another.", strays
+            )
+        if tried.status == 0:
+            return pinned
+        complaints.append(tried.text[-1200:])
+    raise _conflict(request, f"{manager.program} can't install the packages together.", complaints[:1])

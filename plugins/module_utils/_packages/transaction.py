@@ -1,0 +1,139 @@
+"""Installing a set of packages: resolve, install, confirm, hold, record. A failure undoes what it can."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _files
+from .._diagnosis.driver import build_failure
+from .._diagnosis.finding import Failure, error
+from .._host import dkms, kernels, record
+from .._host.packages import NVIDIAS
+from .._host.system import Output, System, run
+from .._versions import upstream
+from .managers import Manager
+from .resolution import resolve
+from .sources import Download, Sources
+
+
+def _require(output: Output, part: str, cause: str) -> None:
+    if output.status != 0:
+        remedy = "Mend what the evidence names, and run again."
+        raise Failure(
+            error("package-install-failed", part, cause=cause, remedy=remedy, evidence=output.text.splitlines()[-15:])
+        )
+
+
+def _kernels_without(version: str) -> list[str]:
+    found = kernels.kernels(System())
+    modules = {each["release"]: each["module"] for each in (found["running"], found["next"]) if each}
+    return [release for release, module in modules.items() if not module or module["version"] not in (None, version)]
+
+
+def _confirm_module(version: str, installed: Output) -> None:
+    """Packages can succeed without a module: RPM ignores a failed build, and some metapackages are empty."""
+    if installed.status == 0 and System().which("dkms") and not build_failure(dkms.dkms(System()), "driver"):
+        for release in _kernels_without(version):
+            run("dkms", "autoinstall", "-k", release, timeout=3600)
+    lacking = _kernels_without(version)
+    if (lacking or installed.status != 0) and (failure := build_failure(dkms.dkms(System()), "driver")):
+        raise Failure({**failure, "evidence": failure["evidence"][:1]})  # the log goes with the package
+    if lacking and installed.status == 0:
+        cause = f"The packages installed, but gave kernel {' and '.join(lacking)} no module of version {version}."
+        remedy = "Choose another branch, flavor or nvidia_driver_source."
+        raise Failure(error("module-missing-for-kernel", "driver", cause=cause, remedy=remedy))
+
+
+class Transaction:
+    def __init__(self, manager: Manager, download: Download) -> None:
+        self._manager, self._request, self._part = manager, manager.request, manager.request["part"]
+        self._sources = Sources(manager, download)
+        system = System()
+        self._parts = record.read(system)
+        if record.PATH in system.unread:
+            cause, remedy = (
+                f"It can't be read: {system.unread[record.PATH]}.",
+                "Use the release that wrote it, or move it away.",
+            )
+            raise Failure(error("file-inaccessible", record.PATH, cause=cause, remedy=remedy))
+        self._earlier = self._parts.get(self._part)
+        # What was there before the first try, so that an interrupted install's packages still count as ours.
+        self._baseline = set((self._earlier or {}).get("baseline") or manager.installed())
+
+    def _record(self, entry: dict[str, Any] | None) -> None:
+        parts = {part: each for part, each in {**self._parts, self._part: entry}.items() if each}
+        if parts or System().exists(record.PATH):
+            _files.replace(record.PATH, record.text(parts).encode() if parts else None)
+
+    def _entry(self, **new: list[str]) -> dict[str, Any]:
+        lists = {"packages": [], "holds": [], "files": self._sources.added, **new}
+        return {name: sorted({*values, *(self._earlier or {}).get(name, [])}) for name, values in lists.items()}
+
+    def _hold(self, version: str) -> list[str]:
+        installed = self._manager.installed()
+        names = [name for name, each in installed.items() if NVIDIAS.search(name) and upstream(each) == version]
+        # Beside a driver that we keep, only what we add is ours to hold.
+        names = [name for name in names if self._part == "driver" or name not in self._baseline]
+        names += [name for name in self._request["hold_too"] if name in installed]
+        if names:
+            _require(self._manager.hold(names), self._part, "The packages can't be held at their version.")
+        return names
+
+    def _install(self) -> dict[str, str]:
+        manager, request = self._manager, self._request
+        if self._earlier and not self._earlier.get("complete"):
+            manager.resume()
+        for repository in request["repositories"]:
+            self._sources.add(repository)
+        if request["first"]:
+            _require(
+                manager.install({}, request["first"]), self._part, "A repository's own package can't be installed."
+            )
+        if (prepared := manager.prepare()).status != 0:
+            cause, remedy = (
+                f"The repository has no stream {request['stream']}.",
+                "Ask for another branch or flavor. No package was changed.",
+            )
+            raise Failure(
+                error(
+                    "package-version-conflict", self._part, cause=cause, remedy=remedy, evidence=[prepared.text[-500:]]
+                )
+            )
+        pinned = resolve(manager)
+        version = upstream(next(iter(pinned.values())))
+
+        self._record({**self._entry(), "complete": False, "baseline": sorted(self._baseline)})
+        installed = manager.install(pinned, [*request["headers"], *request["others"]])
+        if self._part == "driver":
+            _confirm_module(version, installed)
+        _require(installed, self._part, f"{manager.program} failed.")
+        holds = self._hold(version) if request["hold"] else []
+        self._record(
+            {**self._entry(packages=[*(manager.installed().keys() - self._baseline)], holds=holds), "complete": True}
+        )
+        return pinned
+
+    def _undo(self) -> str:
+        """Compilers and headers stay: something that was upgraded may need them by now."""
+        new = sorted(
+            name
+            for name in self._manager.installed().keys() - self._baseline
+            if NVIDIAS.search(name) or name.startswith(("glx-alternative", "nv-"))
+        )
+        if new and (removed := self._manager.remove(new)).status != 0:
+            return f"The new packages couldn't be removed again: {removed.text[-300:]}"
+        self._manager.unprepare()
+        self._sources.undo()
+        self._record(self._earlier if self._earlier and self._earlier.get("complete") else None)
+        return "The new packages were removed again." if new else ""
+
+    def run(self) -> dict[str, str]:
+        """Returns the packages that were asked for at one version, each with the version that it got."""
+        _files.outlive_the_connection()
+        try:
+            return self._install()
+        except Failure as failure:
+            found = failure.findings[0]
+            # With the lock taken nothing can be undone, and the record lets the next run carry on.
+            outcome = "" if found["code"] == "package-lock-busy" else self._undo()
+            raise Failure({**found, "cause": f"{found['cause']} {outcome}".strip()}) from None

@@ -1,0 +1,69 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _packages
+short_description: Install a planned set of packages with apt, dnf or zypper, or change nothing
+version_added: 0.1.0
+description:
+  - Private. It may change in any release.
+author:
+  - The gpuready.nvidia contributors
+options:
+  manager: {description: The package manager., type: str, required: true, choices: [apt, dnf, zypper]}
+  request: {description: What the plan asks for., type: dict, required: true}
+  proxy: {description: Proxy variables for every download., type: dict, default: {}}
+  lock_timeout: {description: Seconds to wait for the package lock., type: int, required: true}
+"""
+
+EXAMPLES = ""
+
+import os
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.urls import open_url
+
+from ..module_utils._diagnosis.finding import Failure
+from ..module_utils._packages.managers import MANAGERS
+from ..module_utils._packages.request import Request
+from ..module_utils._packages.transaction import Transaction
+
+LARGEST_KEY = 2**20
+
+
+def download(url: str) -> bytes:
+    return bytes(open_url(url, timeout=30).read(LARGEST_KEY))
+
+
+def diff(request: Request) -> list[dict[str, str]]:
+    names = [*(f"{name} {request['version']}" for name in request["matched"]), *request["headers"], *request["others"]]
+    added = {each["file"]: each["content"] for each in request["repositories"] if each["content"]}
+    added["packages"] = "".join(f"{name}\n" for name in names)
+    return [{"before": "", "after": text, "after_header": title} for title, text in added.items()]
+
+
+def main() -> None:
+    options: dict[str, Any] = {
+        "manager": {"required": True, "choices": list(MANAGERS)},
+        "request": {"type": "dict", "required": True},
+        # Not the task's environment, which is on the command line and in -vvv.
+        "proxy": {"type": "dict", "default": {}, "no_log": True},
+        "lock_timeout": {"type": "int", "required": True},
+    }
+    module = AnsibleModule(options, supports_check_mode=True)
+    request = module.params["request"]
+    os.environ.update(module.params["proxy"])
+    try:
+        manager = MANAGERS[module.params["manager"]](request, module.params["lock_timeout"])
+        installed = {} if module.check_mode else Transaction(manager, download).run()
+        module.exit_json(changed=True, installed=installed, diff=diff(request))
+    except Failure as failure:
+        module.fail_json(**failure.result())
+
+
+if __name__ == "__main__":
+    main()

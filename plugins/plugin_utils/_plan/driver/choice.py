@@ -1,0 +1,211 @@
+"""Which driver a host is to get: its source, branch and flavor, from the GPUs and the user's wishes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ....module_utils._diagnosis.finding import Failure, error
+from ....module_utils._hardware import FIRST_OPEN_BRANCH, LAST_PROPRIETARY_BRANCH, NO_LAST_BRANCH, generation
+from ....module_utils._host import fabric, pci
+from ....module_utils._host.snapshot import Host
+from ....module_utils._versions import numbers
+from ..settings import Settings
+from .systems import OperatingSystem, system_of
+
+# Long-term branches, in the order of preference. 580 drives all from Maxwell to Blackwell, so a mixed fleet gets one.
+_LONG_TERM = (580, 620, 470)
+_FIRST_WITH_OPEN_AS_DEFAULT = 560
+_MULTI_NODE_NVLINK = ("2941", "31c2")  # GB200 and GB300
+
+
+@dataclass(frozen=True)
+class Wishes:
+    source: str | None
+    branch: int | None
+    flavor: str | None
+    version: str | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    system: OperatingSystem
+    source: str
+    branch: int
+    flavor: str
+    version: str  # what the packages' versions must start with
+    branches: tuple[int, int]  # the first and the last that can drive the GPUs
+    is_precompiled: bool
+
+
+def needs_imex(host: Host) -> bool:
+    return any(gpu["device_id"] in _MULTI_NODE_NVLINK for gpu in host["gpus"])
+
+
+def wishes(name: str, host: Host, settings: Settings) -> Wishes:
+    """The settings, with the spellings of NVIDIA's own role folded in."""
+    system = system_of(host["machine"])
+    family = system.family if system else ""
+    source, flavor = (
+        None if settings[each] == "auto" else settings[each]
+        for each in ("nvidia_driver_source", "nvidia_driver_flavor")
+    )
+    own_branch = {"ubuntu": "nvidia_driver_ubuntu_branch", "el": "nvidia_driver_rhel_branch"}.get(
+        family, "nvidia_driver_branch"
+    )
+    branch, version = (
+        settings[own_branch] or settings["nvidia_driver_branch"],
+        settings["nvidia_driver_package_version"],
+    )
+    if family == "ubuntu":
+        source = source or ("nvidia" if settings["nvidia_driver_ubuntu_install_from_cuda_repo"] else None)
+        named = (
+            settings["nvidia_driver_ubuntu_cuda_package"]
+            if source == "nvidia"
+            else " ".join(settings["nvidia_driver_ubuntu_packages"])
+        )
+        is_open = (
+            settings["nvidia_driver_ubuntu_use_open_kernel_modules"]
+            or "open" in f"{settings['nvidia_driver_ubuntu_packages_suffix']}{named}"
+        )
+        flavor = flavor or ("open" if is_open else "proprietary" if named else None)
+        branch = next(iter(re.findall(r"-([4-9][0-9]{2})\b", named or "")), branch)
+    if stream := re.fullmatch(r"([0-9]+)-(open|dkms)", version or ""):
+        version, flavor = stream.group(1), flavor or {"open": "open", "dkms": "proprietary"}[stream.group(2)]
+    if version and branch and numbers(version)[0] != int(branch):
+        cause = f"nvidia_driver_package_version is {version}, which isn't of branch {branch}."
+        raise Failure(error("setting-invalid", name, cause=cause, remedy="Set only one of the two."))
+    return Wishes(source, numbers(version or branch)[0] if version or branch else None, flavor, version)
+
+
+class _Chooser:
+    def __init__(self, name: str, host: Host, system: OperatingSystem, wished: Wishes) -> None:
+        self._name, self._host, self._system, self._wished = name, host, system, wished
+        needs = [generation(gpu["device_id"]) for gpu in pci.usable(host["gpus"])]
+        self._flavors = frozenset.intersection(*(each.flavors for each in needs))
+        self._first, self._last = max(each.first_branch for each in needs), min(each.last_branch for each in needs)
+        self._must_be_signed = host["machine"]["secure_boot"] and not host["machine"]["dkms_key_enrolled"]
+        # A GPU that we don't know is newer than all that we do, or older.
+        self._prefers_newest = any(each.name == "unknown" and "open" in each.flavors for each in needs)
+        self._is_ancient = any(each.name == "unknown" and "open" not in each.flavors for each in needs)
+
+    def _refusal(self, code: str, cause: str, remedy: str) -> Failure:
+        gpus = [
+            f"{gpu['address']} is {gpu['architecture']} ({gpu['device_id']})" for gpu in pci.usable(self._host["gpus"])
+        ]
+        return Failure(
+            error(
+                code,
+                self._name,
+                cause=cause,
+                remedy=remedy,
+                evidence=gpus if "gpu" in code or "flavour" in code else [],
+            )
+        )
+
+    def _check_gpus(self) -> None:
+        if not self._flavors or self._first > self._last:
+            cause = "No one driver serves all the GPUs: some need the open modules or a new branch, and others can't use them."
+            raise self._refusal(
+                "module-flavour-wrong", cause, "Move one generation to another host, or reserve it with vfio-pci."
+            )
+        if self._wished.flavor and self._wished.flavor not in self._flavors:
+            cause = f"The {self._wished.flavor} modules can't drive the GPUs."
+            raise self._refusal("module-flavour-wrong", cause, "Leave nvidia_driver_flavor at auto.")
+        if self._wished.branch and not self._first <= self._wished.branch <= self._last:
+            limit = f"{self._last} at most" if self._wished.branch > self._last else f"{self._first} or later"
+            cause = f"Branch {self._wished.branch} can't drive the GPUs, which need {limit}."
+            raise self._refusal("gpu-unsupported-by-branch", cause, "Leave nvidia_driver_branch unset.")
+        if self._is_ancient and not self._wished.branch:
+            cause = "A GPU is of no known generation, and seems older than any supported branch."
+            raise self._refusal(
+                "gpu-unsupported-by-branch", cause, "If a branch does drive it, set nvidia_driver_branch."
+            )
+
+    def _sources(self) -> list[str]:
+        sources = [each for each in self._system.sources if self._wished.source in (None, each)]
+        if not sources:
+            cause = f"{self._host['machine']['os']} has no NVIDIA driver of its own."
+            raise self._refusal("os-unsupported", cause, "Leave nvidia_driver_source at auto.")
+        # Only NVIDIA has NVLSM and IMEX, and Debian has no Fabric Manager at all.
+        newest_fabric = self._host["fabric"]["is_nvlink5"] or needs_imex(self._host)
+        if newest_fabric or (fabric.has_switch(self._host["fabric"]) and self._system.family == "debian"):
+            sources = [each for each in sources if each == "nvidia"]
+            if not sources:
+                cause = "The distribution lacks the packages that this host's NVLink fabric needs."
+                raise self._refusal("fabric-manager", cause, "Leave nvidia_driver_source at auto.")
+        return sources
+
+    def _branches(self, source: str) -> list[int]:
+        own = self._system.own_branches if source == "distribution" else ()
+        preferred = own or (sorted(_LONG_TERM, reverse=True) if self._prefers_newest else _LONG_TERM)
+        oldest = max(self._first, self._system.oldest_at_nvidia if source == "nvidia" else 0)
+        branches = [self._wished.branch] if self._wished.branch else preferred
+        return [each for each in branches if oldest <= each <= self._last and (not own or each in own)]
+
+    def _flavor(self, source: str, branch: int) -> str | None:
+        has = {"open": branch >= FIRST_OPEN_BRANCH, "proprietary": branch <= LAST_PROPRIETARY_BRANCH}
+        # AlmaLinux and SUSE sign only the open modules.
+        if (self._system.family, source) == ("el", "distribution") or (
+            self._system.family == "sles" and self._must_be_signed
+        ):
+            has["proprietary"] = False
+        order = ("open", "proprietary") if branch >= _FIRST_WITH_OPEN_AS_DEFAULT else ("proprietary", "open")
+        return next(
+            (each for each in order if has[each] and each in self._flavors and self._wished.flavor in (None, each)),
+            None,
+        )
+
+    def _is_signed(self, source: str) -> bool:
+        on_arm = self._system.family == "ubuntu" and self._host["machine"]["architecture"] != "x86_64"
+        return source == self._system.signed_source and not on_arm
+
+    def choose(self) -> Choice:
+        self._check_gpus()
+        sources = self._sources()
+        options = [
+            (source, branch, self._flavor(source, branch)) for source in sources for branch in self._branches(source)
+        ]
+        for source, branch, flavor in options:
+            if flavor and (self._is_signed(source) or not self._must_be_signed):
+                always = self._system.family in ("el", "sles") and flavor == "open" and self._is_signed(source)
+                # AlmaLinux has one branch at a time, whichever that is now.
+                rolls = (self._system.family, source) == ("el", "distribution") and not self._wished.branch
+                version = "" if rolls else self._wished.version or str(branch)
+                return Choice(
+                    self._system,
+                    source,
+                    branch,
+                    flavor,
+                    version,
+                    (self._first, self._last),
+                    always or self._must_be_signed,
+                )
+        if self._must_be_signed:
+            cause = "Secure Boot is on, and no signed modules suit this OS, these GPUs and these settings."
+            raise self._refusal(
+                "secure-boot-unsigned", cause, "Enrol DKMS's key with `mokutil --import`, or turn Secure Boot off."
+            )
+        if options and (self._wished.branch or self._wished.flavor):
+            cause = f"Branch {options[0][1]} has no {self._wished.flavor or min(self._flavors)} modules."
+            raise self._refusal(
+                "module-flavour-wrong", cause, "Leave nvidia_driver_branch and nvidia_driver_flavor unset."
+            )
+        needed = self._wished.branch or (
+            f"{self._last} or older" if self._last != NO_LAST_BRANCH else f"{self._first} or later"
+        )
+        cause = f"No repository for {self._host['machine']['os']} {self._host['machine']['os_version']} has branch {needed}."
+        raise self._refusal(
+            "gpu-unsupported-by-branch",
+            cause,
+            "Leave nvidia_driver_branch and nvidia_driver_source unset, or use another OS.",
+        )
+
+
+def choose(name: str, host: Host, settings: Settings) -> Choice:
+    machine = host["machine"]
+    if not (system := system_of(machine)):
+        cause = f"No driver is installed on {machine['os'] or 'an unknown OS'} {machine['os_version']} for {machine['architecture']}."
+        remedy = "Install the driver yourself, and run again. docs/drivers.md lists the supported systems."
+        raise Failure(error("os-unsupported", name, cause=cause, remedy=remedy))
+    return _Chooser(name, host, system, wishes(name, host, settings)).choose()

@@ -1,0 +1,175 @@
+"""The packages of a chosen driver, for each family of systems. Only what computing needs, and no desktop."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ....module_utils._host import fabric
+from ....module_utils._host.snapshot import Host
+from ....module_utils._packages.request import Request
+from .. import repositories
+from ..settings import Settings
+from . import sources
+from .choice import Choice, needs_imex
+
+Fields = dict[str, Any]
+
+# Where NVIDIA's repository drops the branch from a package's name.
+_FIRST_WITH_PLAIN_FABRIC_NAMES = 580
+_FIRST_WITH_PLAIN_UBUNTU_NAMES = 590
+_FIRST_OF_G07 = 590
+
+
+def _releases(host: Host) -> list[str]:
+    return list(
+        dict.fromkeys(each["release"] for each in (host["kernels"]["running"], host["kernels"]["next"]) if each)
+    )
+
+
+def _kernel_line(host: Host) -> str | None:
+    """What brings the host its new kernels, as the end of a metapackage's name: generic-hwe-24.04, cloud-amd64."""
+    flavor = re.sub(r"^[0-9][^-]*-([0-9]+-)?", "", _releases(host)[-1])
+    lines = [name.removeprefix("linux-image-") for name in host["packages"]["kernel_metapackages"]]
+    # A virtual machine's generic kernel comes from linux-image-virtual.
+    return max((each for each in lines if each.replace("virtual", "generic").startswith(flavor)), key=len, default=None)
+
+
+def _apt_dkms(host: Host) -> Fields:
+    """With the metapackage, each later kernel arrives with its headers, and DKMS builds for it."""
+    return {"headers": [f"linux-headers-{each}" for each in (*_releases(host), _kernel_line(host)) if each]}
+
+
+def _ubuntu(host: Host, choice: Choice, settings: Settings) -> Fields:
+    branch, is_open = choice.branch, choice.flavor == "open"
+    if choice.source == "nvidia":
+        if branch >= _FIRST_WITH_PLAIN_UBUNTU_NAMES:
+            matched = ["libnvidia-compute", "nvidia-dkms-open" if is_open else "nvidia-dkms", "nvidia-persistenced"]
+        else:
+            matched = [f"nvidia-open-{branch}" if is_open else f"cuda-drivers-{branch}"]
+        named = settings["nvidia_driver_ubuntu_cuda_package"]
+        return {**_apt_dkms(host), "matched": [named] if named else matched}
+
+    series = f"{branch}{settings['nvidia_driver_ubuntu_packages_suffix'].removesuffix('-open')}"
+    modules = f"{series}-open" if is_open else series
+    if not choice.is_precompiled:
+        matched = settings["nvidia_driver_ubuntu_packages"] or [f"nvidia-headless-{modules}", f"nvidia-utils-{series}"]
+        return {**_apt_dkms(host), "matched": matched}
+    line = _kernel_line(host)
+    return {
+        "matched": [f"nvidia-headless-no-dkms-{modules}", f"nvidia-utils-{series}"],
+        "headers": [f"linux-modules-nvidia-{modules}-{release}" for release in _releases(host)],
+        # A newer kernel's module may need a newer driver than the held one, so the kernel waits with it.
+        "hold_too": [f"linux-{part}{line}" for part in ("", "image-", "headers-") if line],
+    }
+
+
+def _debian(host: Host, choice: Choice, settings: Settings) -> Fields:
+    is_open = choice.flavor == "open"
+    if choice.source == "nvidia":
+        return {
+            **_apt_dkms(host),
+            "matched": ["nvidia-driver-cuda", "nvidia-kernel-open-dkms" if is_open else "nvidia-kernel-dkms"],
+        }
+    matched = ["nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms", "nvidia-smi", "libcuda1"]
+    if choice.branch == 470:
+        matched = ["nvidia-tesla-470-kernel-dkms", "nvidia-tesla-470-smi", "libnvidia-tesla-470-cuda1"]
+    return {
+        **_apt_dkms(host),
+        "matched": matched,
+        "others": ["nvidia-persistenced"],
+        "repositories": sources.debians_non_free(host),
+    }
+
+
+def _dnf_dkms(host: Host, choice: Choice) -> Fields:
+    is_open = choice.flavor == "open"
+    return {
+        "stream": None if choice.system.major == "10" else f"{choice.branch}-{'open' if is_open else 'dkms'}",
+        "matched": ["nvidia-driver-cuda", "kmod-nvidia-open-dkms" if is_open else "kmod-nvidia-latest-dkms"],
+        # By what they provide, as the packages' names vary with the kernel: kernel-64k-devel, kernel6.12-devel.
+        "headers": [f"kernel-devel-uname-r = {release}" for release in _releases(host)],
+        "others": ["python3-dnf-plugin-versionlock"],
+    }
+
+
+def _enterprise_linux(host: Host, choice: Choice, settings: Settings) -> Fields:
+    if choice.source == "distribution":
+        return {
+            "first": ["almalinux-release-nvidia-driver"],
+            "matched": ["nvidia-open-kmod", "nvidia-driver", "nvidia-driver-cuda"],
+            "others": ["python3-dnf-plugin-versionlock"],
+            "hold_too": ["kernel", "kernel-core"],
+        }
+    added, first = sources.epel(host, choice, settings)
+    return {
+        **_dnf_dkms(host, choice),
+        "repositories": added,
+        "first": first,
+        "enable": sources.code_ready_builder(host),
+    }
+
+
+def _amazon(host: Host, choice: Choice, settings: Settings) -> Fields:
+    fields = _dnf_dkms(host, choice)
+    # The driver needs DRM, which Amazon keeps out of the kernel's own package.
+    series = {release: ".".join(release.split(".")[:2]) for release in _releases(host)}
+    fields["headers"] += [
+        f"kernel{'' if each == '6.1' else each}-modules-extra-{release}" for release, each in series.items()
+    ]
+    return fields
+
+
+def _sles(host: Host, choice: Choice, settings: Settings) -> Fields:
+    series = "G07" if choice.branch >= _FIRST_OF_G07 else "G06"
+    flavor = _releases(host)[-1].rpartition("-")[2]
+    tools = [f"nvidia-compute-utils-{series}", "nvidia-persistenced"]
+    # Within a service pack the kernel keeps its ABI, so a held module serves every update.
+    if choice.flavor == "open":
+        return {"matched": [f"nvidia-open-driver-{series}-signed-cuda-kmp-{flavor}", *tools]}
+    return {"matched": [f"nvidia-driver-{series}-kmp-{flavor}", *tools], "headers": [f"kernel-{flavor}-devel"]}
+
+
+_FAMILIES: dict[str, Callable[[Host, Choice, Settings], Fields]] = {
+    "ubuntu": _ubuntu,
+    "debian": _debian,
+    "el": _enterprise_linux,
+    "amazon": _amazon,
+    "sles": _sles,
+}
+
+
+def fabric_packages(host: Host, branch: int, source: str | None) -> tuple[list[str], list[str]]:
+    """Those at the driver's version, and the others. With no source, whichever name the repositories have."""
+    is_apt = host["packages"]["manager"] == "apt"
+
+    def named(plain: str, old: str) -> str:
+        if source is None:
+            return f"{plain}|{old}"
+        return old if branch < _FIRST_WITH_PLAIN_FABRIC_NAMES or (source == "distribution" and is_apt) else plain
+
+    matched = [named("nvidia-imex", f"nvidia-imex-{branch}")] if needs_imex(host) and source else []
+    if fabric.has_switch(host["fabric"]):
+        matched.append(
+            named("nvidia-fabricmanager", f"nvidia-fabricmanager-{branch}" if is_apt else "nvidia-fabric-manager")
+        )
+        matched.append(named("libnvidia-nscq", f"libnvidia-nscq-{branch}"))
+    return matched, ["nvlsm", "infiniband-diags"] if host["fabric"]["is_nvlink5"] else []
+
+
+def request(host: Host, choice: Choice, settings: Settings) -> Request:
+    wanted = repositories.request(
+        "driver",
+        version=choice.version,
+        branches=list(choice.branches),
+        hold=True,
+        **_FAMILIES[choice.system.family](host, choice, settings),
+    )
+    matched, others = fabric_packages(host, choice.branch, choice.source)
+    wanted["matched"], wanted["others"] = [*wanted["matched"], *matched], [*wanted["others"], *others]
+    if choice.source == "nvidia":
+        wanted["repositories"].append(sources.nvidias(host, choice, settings))
+    if not settings["nvidia_driver_add_repos"]:
+        wanted["repositories"], wanted["first"] = [], []
+    return wanted

@@ -1,0 +1,132 @@
+"""The driver's share of a host's plan: keep the one that is there, or install one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils._diagnosis.finding import Failure, error, warning
+from ....module_utils._host import fabric
+from ....module_utils._host.snapshot import Host
+from ....module_utils._versions import numbers, upstream
+from .. import repositories
+from ..model import Member, Owners, Part
+from . import recipes, startup
+from .choice import choose, wishes
+from .systems import system_of
+
+# What the probe finds on a host whose install of ours is under way, and the rest of the install mends.
+_OF_AN_UNLOADED_DRIVER = {"nouveau-bound", "driver-not-loaded"}
+_OF_HALF_AN_INSTALL = {
+    "driver-build-failed",
+    "module-missing-for-kernel",
+    "host-driver-not-found",
+    "driver-library-mismatch",
+}
+
+
+def _check_owner(member: Member, host: Host) -> None:
+    driver, asked = host["driver"], member.settings["gpuready_driver_owner"]
+    if member.settings["nvidia_driver_package_state"] == "absent":
+        cause = "nvidia_driver_package_state is absent, and no driver is ever removed here."
+        raise Failure(
+            error("setting-invalid", member.name, cause=cause, remedy="Leave the host out of gpuready_hosts.")
+        )
+    if driver["state"] != "absent" and driver["origin"] != "operator" and asked == "operator":
+        cause = f"gpuready_driver_owner is operator, but the host has its own driver, {driver['version']}."
+        remedy = "Leave gpuready_driver_owner at auto, or remove that driver and reboot."
+        raise Failure(error("driver-preinstalled-conflict", member.name, cause=cause, remedy=remedy))
+    if driver["origin"] == "operator" and asked == "host":
+        cause = "gpuready_driver_owner is host, but the operator's container supplies the driver."
+        raise Failure(error("owner-conflict", member.name, cause=cause, remedy="Leave gpuready_driver_owner at auto."))
+
+
+def _is_the_operators(member: Member, host: Host, owners: Owners) -> bool:
+    asked, system = member.settings["gpuready_driver_owner"], system_of(host["machine"])
+    if host["driver"]["origin"] == "operator":
+        return True
+    if host["driver"]["state"] != "absent" or asked == "host":
+        return False
+    if asked == "operator" and not owners.operator_has_driver:
+        cause = "gpuready_driver_owner is operator, but no GPU Operator that supplies drivers serves this host."
+        raise Failure(error("owner-conflict", member.name, cause=cause, remedy="Leave gpuready_driver_owner at auto."))
+    can_build = bool(system and system.has_driver_image) and not host["machine"]["secure_boot"]
+    return owners.operator_has_driver and (asked == "operator" or can_build)
+
+
+def _install(member: Member, host: Host, part: Part, work: dict[str, Any]) -> None:
+    choice = choose(member.name, host, member.settings)
+    if host["packages"]["unfinished"] and "driver" not in host["installed_by_us"]:
+        cause, remedy = "dpkg has unfinished packages, which an install would trip over.", "Run `dpkg --configure -a`."
+        raise Failure(
+            error(
+                "package-install-failed",
+                member.name,
+                cause=cause,
+                remedy=remedy,
+                evidence=host["packages"]["unfinished"][:10],
+            )
+        )
+    wanted = recipes.request(host, choice, member.settings)
+    work["packages"] = repositories.arguments(host, wanted, member.settings)
+    origin = "NVIDIA" if choice.source == "nvidia" else host["machine"]["os"]
+    modules = f"{choice.flavor} modules, {'signed' if choice.is_precompiled else 'built on the host'}"
+    part.steps += repositories.steps(wanted)
+    part.steps.append(f"install driver {choice.version or 'of the current branch'} from {origin} ({modules})")
+    part.steps += ["install Fabric Manager at the same version"] if fabric.has_switch(host["fabric"]) else []
+    part.steps.append(f"hold the driver's packages{' and the kernel' if wanted['hold_too'] else ''} against upgrades")
+    part.mends |= {"fabric-manager", *_OF_HALF_AN_INSTALL}
+
+
+def _note_other_wishes(member: Member, host: Host, part: Part) -> None:
+    wished, driver = wishes(member.name, host, member.settings), host["driver"]
+    version = numbers(upstream(wished.version or str(wished.branch or "")))
+    if numbers(driver["version"])[: len(version)] != version or (
+        driver["flavor"] and wished.flavor not in (None, driver["flavor"])
+    ):
+        asked = " ".join(str(each) for each in (wished.version or wished.branch, wished.flavor) if each)
+        cause = f"Driver {driver['version']} ({driver['flavor']}) is kept, although {asked} was asked for."
+        remedy = "The settings choose a driver only for a host that has none. Change this one in a maintenance window."
+        part.findings.append(warning("driver-version-differs", member.name, cause=cause, remedy=remedy))
+
+
+def _complete_fabric(member: Member, host: Host, part: Part, work: dict[str, Any]) -> None:
+    """A missing Fabric Manager is added from the host's own repositories. A new one could upgrade its driver."""
+    version, manager = host["driver"]["version"] or "", host["fabric"]["manager_version"]
+    if not fabric.has_switch(host["fabric"]) or manager not in (None, version) or not host["packages"]["manager"]:
+        return
+    if manager is None or host["installed_by_us"].get("fabric") is False:
+        matched, others = recipes.fabric_packages(host, numbers(version)[0], None)
+        others += ["python3-dnf-plugin-versionlock"] if host["packages"]["manager"] == "dnf" else []
+        wanted = repositories.request("fabric", version=version, matched=matched, others=others, hold=True)
+        work["packages"] = repositories.arguments(host, wanted, member.settings)
+        part.steps.append(f"install Fabric Manager {version}")
+    part.mends.add("fabric-manager")
+
+
+def plan(member: Member, host: Host, owners: Owners) -> Part:
+    _check_owner(member, host)
+    if _is_the_operators(member, host, owners):
+        return Part()
+    part = Part()
+    work: dict[str, Any] = {"packages": None, "initramfs": None, "unload": [], "services": [], "start": True}
+    work |= {"reload": False, "load": False, "reboot": False, "files": startup.module_options(host, member.settings)}
+    # None: the driver isn't ours. False: its install was interrupted.
+    completed = host["installed_by_us"].get("driver")
+    installs = host["driver"]["state"] == "absent" or completed is False
+    if installs:
+        _install(member, host, part, work)
+    else:
+        _note_other_wishes(member, host, part)
+        _complete_fabric(member, host, part, work)
+    if work["files"]:
+        when = ", for the next boot" if host["driver"]["loaded_version"] else ""
+        part.steps.append(f"write the module's options to {work['files'][0]['path']}{when}")
+
+    if installs or (completed and host["driver"]["origin"] != "runfile"):
+        part.mends |= _OF_AN_UNLOADED_DRIVER
+        startup.plan(member, host, part, work)
+    elif "fabric-manager" in part.mends:
+        work["services"] = startup.idle_services(host, [fabric.UNIT], can_start=True)
+        part.steps += [f"enable {name}.service" for name in work["services"]]
+    part.work = work if part.steps else None
+    return part

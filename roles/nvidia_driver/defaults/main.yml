@@ -1,0 +1,14 @@
+---
+# meta/argument_specs.yml describes these, and the variables that are unset by default.
+nvidia_driver_flavor: auto
+nvidia_driver_source: auto
+nvidia_driver_add_repos: true
+nvidia_driver_persistence_mode_on: true
+nvidia_driver_module_file: /etc/modprobe.d/nvidia.conf
+nvidia_driver_skip_reboot: false
+nvidia_driver_reboot_timeout: 1800
+nvidia_driver_package_state: present
+nvidia_driver_ubuntu_install_from_cuda_repo: false
+nvidia_driver_ubuntu_use_open_kernel_modules: false
+nvidia_driver_ubuntu_packages_suffix: -server
+nvidia_driver_ubuntu_packages: []

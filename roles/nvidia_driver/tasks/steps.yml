@@ -1,0 +1,59 @@
+---
+- name: Install and hold the packages
+  gpuready.nvidia._packages:
+    manager: "{{ __nvidia_driver_work.packages.manager }}"
+    request: "{{ __nvidia_driver_work.packages.request }}"
+    proxy: "{{ __nvidia_driver_work.packages.proxy }}"
+    lock_timeout: "{{ __nvidia_driver_work.packages.lock_timeout }}"
+  when: __nvidia_driver_work.packages is truthy
+
+- name: Write the files that bring the driver up
+  ansible.builtin.copy:
+    content: "{{ item.content }}"
+    dest: "{{ item.path }}"
+    mode: "{{ item.mode }}"
+  loop: "{{ __nvidia_driver_work.files }}"
+  loop_control:
+    label: "{{ item.path }}"
+
+# Check mode has installed nothing for these to work on.
+- name: Bring the driver up
+  when: not ansible_check_mode
+  block:
+    - name: Rebuild the initramfs without nouveau
+      ansible.builtin.command:
+        argv: "{{ __nvidia_driver_work.initramfs }}"
+      when: __nvidia_driver_work.initramfs is truthy
+      changed_when: true
+
+    - name: Unload the kernel's own driver
+      ansible.builtin.command:
+        argv: "{{ ['modprobe', '--remove', '--all'] + __nvidia_driver_work.unload }}"
+      when: __nvidia_driver_work.unload is truthy
+      changed_when: true
+
+    # Not through its unit, so that a failure shows modprobe's own words.
+    - name: Load the driver
+      ansible.builtin.command: /usr/local/sbin/gpuready-nvidia
+      when: __nvidia_driver_work.load
+      changed_when: true
+
+    - name: Have systemd read the changed unit
+      ansible.builtin.systemd_service:
+        daemon_reload: true
+      when: __nvidia_driver_work.reload
+
+    - name: Enable the driver's services
+      ansible.builtin.systemd_service:
+        name: "{{ item }}"
+        enabled: true
+        state: "{{ 'started' if __nvidia_driver_work.start and not __nvidia_driver_work.reboot else omit }}"
+      loop: "{{ __nvidia_driver_work.services }}"
+
+    # It is back only when the driver has had its turn, so that a large host isn't judged while it still starts.
+    - name: Reboot
+      ansible.builtin.reboot:
+        msg: Rebooting to load the NVIDIA driver
+        reboot_timeout: "{{ __nvidia_driver_work.reboot_timeout }}"
+        test_command: timeout 300 systemctl is-system-running --wait; true
+      when: __nvidia_driver_work.reboot

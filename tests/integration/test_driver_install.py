@@ -1,0 +1,155 @@
+"""Drivers and the toolkit on bare hosts, by real apt, dnf and zypper. The refusals come first, while the hosts are bare."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from lab import control, paths
+from lab.archive import site
+from lab.archive.catalog import NEWER, NEXT_BRANCH, OLDER
+from lab.client import host_state, module, packages, playbook, sh
+from lab.shell import wait_until
+
+SCENARIO = "bare"
+EXPECTED = {"debian": NEXT_BRANCH, "ubuntu": NEWER, "signed": OLDER, "rocky": NEWER, "sles": OLDER}
+REPOSITORIES = "ls /etc/apt/sources.list.d /etc/yum.repos.d /etc/zypp/repos.d 2>/dev/null || true"
+PASSWORD = "hunter2-of-the-proxy"
+
+
+def role_alone(name, hosts, *arguments, **variables):
+    """Runs a role on all its hosts at once. `hosts` has each one's own variables."""
+    play, inventory = paths.STATE / "role.yml", paths.STATE / "role-hosts.yml"
+    play.write_text(yaml.safe_dump([{"hosts": "chosen", "gather_facts": False, "roles": [f"gpuready.nvidia.{name}"]}]))
+    inventory.write_text(yaml.safe_dump({"chosen": {"hosts": hosts}}))
+    return playbook(play, f"--inventory={paths.INVENTORY}", f"--inventory={inventory}", *arguments, **variables)
+
+
+def failure_of(ran, host):
+    (line,) = [line for line in ran.output.splitlines() if line.startswith(f"fatal: [{host}]")]
+    return json.loads(line.partition(" => ")[2])["findings"][0]
+
+
+def test_check_mode_changes_nothing():
+    before = {host: host_state(host) for host in ("debian", "rocky")}
+
+    ran = playbook("site", "--check", "--diff", "--limit=debian,rocky").succeeded()
+
+    assert "install driver 620 from NVIDIA (open modules, built on the host)" in ran.steps
+    assert "+kmod-nvidia-open-dkms 580" in ran.output
+    assert {host: host_state(host) for host in before} == before
+
+
+def test_what_the_repositories_lack_is_refused_before_any_package_changes():
+    wishes = {
+        "debian": {"nvidia_driver_package_version": "620.1.2"},
+        "rocky": {"nvidia_driver_branch": 595},
+        "sles": {"nvidia_driver_package_version": NEWER},
+        "ubuntu": {"nvidia_driver_branch": "550", "nvidia_driver_ubuntu_packages": ["nvidia-headless-550-server"]},
+    }
+    sh("ubuntu", "mv /sys/bus/pci/devices/0000:63:00.0 /run/switch")
+    before = {host: (packages(host), sh(host, REPOSITORIES)) for host in wishes}
+
+    ran = role_alone("nvidia_driver", wishes)
+
+    sh("ubuntu", "mv /run/switch /sys/bus/pci/devices/0000:63:00.0")
+    failures = {host: failure_of(ran, host) for host in wishes}
+    assert {each["code"] for each in failures.values()} == {"package-version-conflict"}
+    assert f"nvidia-driver-cuda: 595.91.07, {NEXT_BRANCH}" in failures["debian"]["evidence"]
+    assert "no stream 595-open" in failures["rocky"]["cause"]
+    assert "retired" in failures["ubuntu"]["cause"]
+    assert {host: (packages(host), sh(host, REPOSITORIES)) for host in wishes} == before
+
+
+def test_packages_that_give_no_module_are_removed_again():
+    empty = {
+        "nvidia_driver_ubuntu_install_from_cuda_repo": "yes",
+        "nvidia_driver_ubuntu_cuda_package": "cuda-drivers",
+        "nvidia_driver_ubuntu_cuda_repo_baseurl": f"{site.URL}/developer.download.nvidia.com/compute/cuda/repos/{{{{ _ubuntu_repo_dir }}}}",
+        "nvidia_driver_ubuntu_cuda_keyring_package": "cuda-keyring_1.1-1.deb",
+        "nvidia_driver_branch": 620,
+        "nvidia_driver_flavor": "open",
+    }
+    sh("ubuntu", "mv /sys/bus/pci/devices/0000:63:00.0 /run/switch")
+    for host in ("debian", "rocky"):
+        sh(host, "touch /etc/lab-kernel-is-too-new")
+
+    ran = role_alone("nvidia_driver", {"debian": {}, "rocky": {}, "ubuntu": empty})
+
+    sh("ubuntu", "mv /run/switch /sys/bus/pci/devices/0000:63:00.0")
+    assert failure_of(ran, "ubuntu")["code"] == "module-missing-for-kernel"
+    for host in ("debian", "rocky"):
+        sh(host, "rm /etc/lab-kernel-is-too-new")
+        assert failure_of(ran, host)["code"] == "driver-build-failed"
+        assert "error: too few arguments" in failure_of(ran, host)["evidence"][0]
+    for host in ("debian", "rocky", "ubuntu"):
+        assert [name for name in packages(host) if "nvidia" in name or "cuda" in name] == []
+    assert sh("debian", "dpkg --audit; apt-get -qq check") == ""
+
+
+@pytest.fixture(scope="module")
+def installed(_lab):
+    """Every download goes through a proxy with a password, and apt's lock is taken when the run begins."""
+    hold_lock = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); open('/run/locked', 'w'); time.sleep(20)"
+    with subprocess.Popen(control.on_host("debian", f'python3 -c "{hold_lock}"')):
+        wait_until(lambda: "locked" in sh("debian", "ls /run"), "the lock")
+        proxy = site.URL.replace("://", f"://me:{PASSWORD}@")
+        return playbook(
+            "site", "-vvv", gpuready_batch_size="100%", gpuready_mirror="http://proxied.invalid", gpuready_proxy=proxy
+        )
+
+
+def test_each_host_gets_a_working_driver_and_the_toolkit(installed):
+    rows = installed.succeeded().table
+
+    assert {host: row["DRIVER"] for host, row in rows.items()} == {
+        host: f"{version} (package)" for host, version in EXPECTED.items()
+    }
+    assert {(row["TOOLKIT"], row["RESULT"]) for row in rows.values()} == {("1.20.0-1", "host ready, no cluster")}
+    assert PASSWORD not in installed.output + sh("rocky", "journalctl; cat /etc/yum.repos.d/*")
+
+
+@pytest.mark.parametrize("host", EXPECTED)
+def test_the_host_afterwards(installed, host):
+    found = module(host, "host_info", "--become")
+    drivers = {name for name, version in found["packages"]["installed"].items() if EXPECTED[host] in version}
+
+    assert found["findings"] == []
+    assert [kernel["module"]["version"] for kernel in found["kernels"].values()] == [EXPECTED[host]] * 2
+    assert drivers
+    assert drivers <= set(found["packages"]["holds"])
+    assert found["fabric"]["manager_version"] == (EXPECTED[host] if host in ("ubuntu", "rocky") else None)
+    assert [spec["driver_version"] for spec in found["toolkit"]["cdi_specs"]] == [EXPECTED[host]]
+    assert sh(host, "readlink /dev/char/195:0 /dev/char/511:0; ls /run/lab-persistence-mode").split()[:2] == [
+        "/dev/nvidia0",
+        "/dev/nvidia-uvm",
+    ]
+
+
+def test_an_upgrade_of_the_system_moves_no_driver_and_no_kernel_that_signed_modules_need(installed):
+    assert "nvidia-utils" not in sh("signed", "apt-get --simulate dist-upgrade | grep ^Inst || true")
+    assert "linux-image-generic" in sh("signed", "apt-mark showhold")
+    assert "linux-image-generic" not in sh("ubuntu", "apt-mark showhold")
+    assert "linux-headers-generic" in packages("ubuntu")
+
+
+def test_a_second_run_changes_nothing(installed):
+    before = {host: host_state(host) for host in EXPECTED}
+
+    assert set(playbook("site").succeeded().changed.values()) == {0}
+    assert {host: host_state(host) for host in EXPECTED} == before
+
+
+def test_an_rpm_host_is_read_the_same_from_its_files_alone(installed):
+    sh("rocky", "mkdir /mnt/image; mount --bind / /mnt/image")
+
+    image = module("rocky", "host_info", "--become", root="/mnt/image")
+
+    assert (image["driver"]["state"], image["driver"]["origin"], image["driver"]["version"]) == (
+        "healthy",
+        "package",
+        NEWER,
+    )
+    assert image["toolkit"]["version"] == "1.20.0-1"
+    assert not image["driver"]["smi"]["ran"]

@@ -1,0 +1,145 @@
+"""Building packages and signed indexes, for apt and for dnf and zypper."""
+
+import email.utils
+import hashlib
+import re
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from lab import paths
+from lab.archive.contents import Link
+from lab.shell import run, write
+from lab.systems import DEB_ARCHITECTURE, MACHINE
+
+
+def _write_files(root, package):
+    root.mkdir()
+    for name, content in package.files.items():
+        if isinstance(content, Link):
+            (root / name).symlink_to(content)
+        else:
+            write(root / name, content, 0o755 if content[:2] == "#!" else 0o644)
+
+
+def build_deb(package, folder):
+    depends = ", ".join(re.sub(r" (= .*)", r" (\1)", each) for each in package.depends)
+    control = (
+        f"Package: {package.name}\nVersion: {package.version}\nArchitecture: {DEB_ARCHITECTURE}\nMaintainer: lab\n"
+    )
+    target = folder / f"{package.name}_{package.version}.deb"
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch, "root")
+        _write_files(root, package)
+        write(
+            root / "DEBIAN/control", control + (f"Depends: {depends}\n" if depends else "") + "Description: stand-in\n"
+        )
+        for name, script in {"postinst": package.after_install, "prerm": package.before_removal}.items():
+            if script:
+                write(root / "DEBIAN" / name, f"#!/bin/sh -e\n{script}\n", 0o755)
+        run("dpkg-deb", "-Znone", "--build", root, target)
+    return target
+
+
+def deb_index(debs, base):
+    def stanza(deb):
+        content = deb.read_bytes()
+        facts = (
+            f"Filename: {deb.relative_to(base)}\nSize: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n"
+        )
+        return f"{run('dpkg-deb', '--field', deb)}{facts}\n"
+
+    return "".join(map(stanza, debs)).encode()
+
+
+def write_release(folder, indexes, gpg, fields=""):
+    release = f"Date: {email.utils.formatdate(usegmt=True)}\n{fields}SHA256:\n"
+    for name, index in indexes.items():
+        write(folder / name, index)
+        release += f" {hashlib.sha256(index).hexdigest()} {len(index)} {name}\n"
+    write(folder / "InRelease", run(*gpg, "--clearsign", input=release))
+
+
+def write_apt_repository(packages, folder, gpg):
+    write_release(folder, {"Packages": deb_index([build_deb(each, folder) for each in packages], folder)}, gpg)
+
+
+def _spec(package, files):
+    epoch, _, rest = package.version.rpartition(":")
+    version, release = rest.split("-")
+    tags = {
+        "Name": package.name,
+        "Epoch": epoch,
+        "Version": version,
+        "Release": release,
+        "Summary": "stand-in",
+        "License": "none",
+    }
+    tags |= {"AutoReqProv": "no", "Requires": ", ".join(package.depends), "Provides": package.provides}
+    # In Lua, because a shell script would need a package that provides /bin/sh.
+    scripts = {"post": package.after_install, "preun": package.before_removal}
+    return (
+        "".join(f"{tag}: {value}\n" for tag, value in tags.items() if value)
+        + f"%description\n%install\ncp -a {files}/. %{{buildroot}}\n%files\n"
+        + "".join(f"/{name}\n" for name in package.files)
+        + "".join(f"%{name} -p <lua>\nos.execute([[{script}]])\n" for name, script in scripts.items() if script)
+    )
+
+
+def _module_streams(packages):
+    streams = {}
+    for each in packages:
+        if each.stream:
+            streams.setdefault(each.stream, []).append(
+                f"{each.name}-{'' if ':' in each.version else '0:'}{each.version}.{MACHINE}"
+            )
+    common = {
+        "name": "nvidia-driver",
+        "version": 1,
+        "context": "00000000",
+        "arch": MACHINE,
+        "summary": "-",
+        "description": "-",
+    }
+    documents = [
+        {**common, "stream": name, "license": {"module": ["none"]}, "artifacts": {"rpms": rpms}}
+        for name, rpms in streams.items()
+    ]
+    return (
+        yaml.safe_dump_all([{"document": "modulemd", "version": 2, "data": each} for each in documents])
+        if streams
+        else ""
+    )
+
+
+def write_rpm_repository(packages, folder, gpg, in_image):
+    """`in_image` runs RPM's tools, which the hosts' image has and the machine need not."""
+    packages = list(packages)
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory(dir=paths.SCRATCH / "tmp") as scratch:
+        for number, package in enumerate(packages):
+            _write_files(Path(scratch, str(number)), package)
+            write(Path(scratch, f"{number}.spec"), _spec(package, Path(scratch, str(number))))
+        macros = {"_topdir": scratch, "_rpmdir": folder, "__os_install_post": "%{nil}", "debug_package": "%{nil}"}
+        run(
+            *in_image,
+            "rpmbuild",
+            "-bb",
+            "--nodeps",
+            *(f"--define={name} {value}" for name, value in macros.items()),
+            *Path(scratch).glob("*.spec"),
+        )
+    run(
+        *in_image,
+        "rpmsign",
+        "--addsign",
+        "--define=_gpg_name lab",
+        f"--define=_gpg_path {gpg[2]}",
+        *folder.rglob("*.rpm"),
+    )
+    if streams := _module_streams(packages):
+        write(folder / "modules.yaml", streams)
+    run(*in_image, "createrepo_c", "--general-compress-type=gz", folder)
+    run(*gpg, "--armor", "--detach-sign", folder / "repodata/repomd.xml")

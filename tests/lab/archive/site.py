@@ -1,0 +1,97 @@
+"""The web server that stands in for every site: each under its own name, as gpuready_mirror expects."""
+
+import functools
+import hashlib
+import http.server
+import shutil
+import subprocess
+import threading
+
+from lab import images, paths
+from lab.archive import catalog, formats
+from lab.archive.contents import Package
+from lab.scenario import CONTROLLER_ADDRESS
+from lab.shell import run, write
+
+PORT = 8080
+URL = f"http://{CONTROLLER_ADDRESS}:{PORT}"
+TOOLKIT_URL = f"{URL}/{catalog.TOOLKIT}"
+
+_SOURCES = [*(paths.SOURCE / "archive").glob("*.py"), *paths.STANDINS.glob("[dt]*/*"), paths.SOURCE / "systems.py"]
+FOLDER = (
+    images.FOLDER / f"site-{hashlib.sha256(b''.join(path.read_bytes() for path in sorted(_SOURCES))).hexdigest()[:12]}"
+)
+
+
+def new_key(name):
+    """Returns the start of a gpg command that signs with it."""
+    (paths.SCRATCH / name).mkdir(mode=0o700)
+    gpg = ["gpg", "--homedir", paths.SCRATCH / name, "--batch", "--passphrase", ""]
+    run(*gpg, "--quick-generate-key", "lab", "rsa3072", "sign", "never")
+    return gpg
+
+
+def exported(gpg):
+    return subprocess.check_output([*gpg, "--export"])
+
+
+def _tools():
+    """The start of a command that runs in a throwaway copy of the hosts' image, and sees the lab's scratch space."""
+    root = paths.SCRATCH.parent / "tools"
+    for folder in ("upper", "work", "root"):
+        (root / folder).mkdir(parents=True)
+    run(
+        "mount",
+        "-t",
+        "overlay",
+        "-o",
+        f"lowerdir={paths.SCRATCH}/image,upperdir={root}/upper,workdir={root}/work",
+        "overlay",
+        root / "root",
+    )
+    for folder in ("/dev", "/proc", paths.SCRATCH):
+        run("mount", "--rbind", "--mkdir", folder, f"{root}/root{folder}")
+    return ["env", "--chdir=/", "PATH=/usr/sbin:/usr/bin", "HOME=/root", "chroot", root / "root"]
+
+
+def _write_keys(site, gpg):
+    armoured = run(*gpg, "--armor", "--export")
+    for name in (f"{catalog.TOOLKIT}/gpgkey", f"{catalog.EPEL}/RPM-GPG-KEY-EPEL-9", "os/key.asc"):
+        write(site / name, armoured)
+    write(site / catalog.TOOLKIT / "another-gpgkey", run(*new_key("another-key"), "--armor", "--export"))
+    for directory in ("debian13", "ubuntu2404"):
+        write(site / catalog.cuda(directory) / "cuda-archive-keyring.gpg", exported(gpg))
+    for directory in ("rhel9", "sles15"):
+        write(site / catalog.cuda(directory) / "D42D0685.pub", armoured)
+        write(
+            site / catalog.cuda(directory) / f"cuda-{directory}.repo",
+            f"[cuda]\ngpgkey=https://{catalog.cuda(directory)}/D42D0685.pub\n",
+        )
+    keyring = Package("cuda-keyring", "1.1-1", files={"usr/share/keyrings/cuda-archive-keyring.gpg": exported(gpg)})
+    formats.build_deb(keyring, site / catalog.cuda("ubuntu2404"))
+
+
+def ensure_built():
+    if FOLDER.exists():
+        return
+    site, gpg, in_image = paths.SCRATCH / "site", new_key("key"), _tools()
+    for path, packages in catalog.DEB.items():
+        formats.write_apt_repository(packages(), site / path, gpg)
+    for path, packages in catalog.RPM.items():
+        formats.write_rpm_repository(packages(), site / path, gpg, in_image)
+    _write_keys(site, gpg)
+    for old in images.FOLDER.glob("site-*"):
+        shutil.rmtree(old)
+    shutil.copytree(site, FOLDER.with_suffix(".new")).rename(FOLDER)
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    """It is a proxy too, for sites that exist only here: the one way to reach them from a host."""
+
+    def translate_path(self, path):
+        return super().translate_path(path.replace("http://proxied.invalid", ""))
+
+
+def serve():
+    server = http.server.ThreadingHTTPServer((CONTROLLER_ADDRESS, PORT), functools.partial(Handler, directory=FOLDER))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
