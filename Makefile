@@ -13,10 +13,10 @@ export LC_ALL := C.UTF-8
 # ansible-core 2.19, the newest for Python 3.11, trips this warning of the cryptography library at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: help run demo check test lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
+.PHONY: help run demo check test test-debian lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 run: ## Run site on real hosts: INVENTORY=hosts.yml [PLAYBOOK=plan] [ARGS='--check']
 	@test -e "$(INVENTORY)" || { echo "Name an inventory that exists: make run INVENTORY=hosts.yml" >&2; exit 2; }
@@ -37,6 +37,9 @@ test: lab-tools check ## Everything: check, the tests on the lab, and the molecu
 	$(VENV)/pytest tests/integration
 	$(LAB) run preinstalled molecule test --scenario-name default
 	$(LAB) run no-cluster molecule test --scenario-name roles
+
+test-debian: lab-tools ## Build Debian 12's and 13's real NVIDIA drivers in the lab; slow, and not in CI (root)
+	$(VENV)/pytest --capture=no tests/slow
 
 lab-up: lab-tools ## Boot the lab and leave it up: [SCENARIO=preinstalled] (root)
 	@$(LAB) up $(SCENARIO)

@@ -22,7 +22,6 @@
   hosts: "{{ groups.gpuready_changing | default('!all') }}"
   gather_facts: false
   serial: [1, "{{ gpuready_batch_size | default('25%') }}"]
-  any_errors_fatal: true
   tasks:
     - name: Carry out the host's steps
       block:
@@ -54,9 +53,12 @@
           gpuready.nvidia._keep_failure:
           register: __gpu_plan_failure
 
-    - name: Start no further batch after a failure
+    # Not any_errors_fatal, which would also stop this batch's other hosts in the middle of their change.
+    - name: Start no further batch after a failure or a lost connection
       ansible.builtin.meta: end_play
-      when: ansible_play_batch | map('extract', hostvars) | selectattr('__gpu_plan_failure', 'defined') | list | length > 0
+      when: >-
+        ansible_play_batch | map('extract', hostvars) | selectattr('__gpu_plan_failure', 'defined') | list | length > 0
+        or ansible_play_hosts | length < ansible_play_hosts_all | length
 
 - name: Install the GPU Operator, and prove each node
   hosts: "{{ gpuready_hosts | default('all') }}"

@@ -35,7 +35,6 @@ class ActionModule(ControllerAction):
             # Its own variables may need facts that it couldn't give, and it has a finding already.
             return {"given": resolve(variables, self._evaluate, name)[0], "findings": [], "is_controller": False}
         host = cast(Host, probe)
-        supplied = facts.stand_ins(host, dict(variables.get("ansible_facts") or {}))
-        self._templar.available_variables = {**supplied, **variables, "ansible_facts": supplied["ansible_facts"]}
+        self._templar.available_variables = facts.with_facts(variables, host)
         given, findings = resolve(variables, self._evaluate, name)
         return {"given": given, "findings": findings, "is_controller": self._is_controller(host)}

@@ -45,6 +45,7 @@ def test_what_the_repositories_lack_is_refused_before_any_package_changes():
     wishes = {
         "debian": {"nvidia_driver_package_version": "620.1.2"},
         "rocky": {"nvidia_driver_branch": 595},
+        "signed": {"nvidia_driver_flavor": "proprietary"},
         "sles": {"nvidia_driver_package_version": NEWER},
         "ubuntu": {"nvidia_driver_branch": "550", "nvidia_driver_ubuntu_packages": ["nvidia-headless-550-server"]},
     }
@@ -55,6 +56,7 @@ def test_what_the_repositories_lack_is_refused_before_any_package_changes():
 
     sh("ubuntu", "mv /run/switch /sys/bus/pci/devices/0000:63:00.0")
     failures = {host: failure_of(ran, host) for host in wishes}
+    assert failures.pop("signed")["code"] == "kernel-headers-unavailable"
     assert {each["code"] for each in failures.values()} == {"package-version-conflict"}
     assert f"nvidia-driver-cuda: 595.91.07, {NEXT_BRANCH}" in failures["debian"]["evidence"]
     assert "no stream 595-open" in failures["rocky"]["cause"]

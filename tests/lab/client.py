@@ -25,10 +25,10 @@ class Ran:
     output: str
 
     def __repr__(self):
-        return f"exit {self.status}:\n{self.output[-6000:]}"
+        return "\n".join([f"exit {self.status}:", *(line[:400] for line in self.output.splitlines()[-60:])])
 
     def succeeded(self):
-        assert self.status == 0, self
+        assert self.status == 0, repr(self)
         return self
 
     def failed_with(self, *texts):
@@ -61,7 +61,7 @@ class Ran:
 def ansible(*command, env=None):
     environment = {**os.environ, "ANSIBLE_INVENTORY": str(paths.INVENTORY), "ANSIBLE_NOCOLOR": "1", **(env or {})}
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    done = subprocess.run(control.inside(*command), env=environment, text=True, timeout=600, check=False, **streams)
+    done = subprocess.run(control.inside(*command), env=environment, text=True, timeout=1800, check=False, **streams)
     return Ran(done.returncode, done.stdout)
 
 

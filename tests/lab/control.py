@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from lab import images, keeper, paths, scenario
+from lab.archive import debian
 from lab.shell import LabError, wait_until
 
 
@@ -18,7 +19,9 @@ def up(name, owner=0):
         raise LabError("The lab boots hosts in Linux namespaces, which needs root.")
     if keeper.running():
         raise LabError("A lab is already up. Stop it with: make lab-down")
-    scenario.load(name)
+    for host in scenario.load(name).hosts:
+        if host.is_real:
+            debian.ensure_fetched(host.os)
     images.ensure_host_image()
     keeper.stop()
     shutil.rmtree(paths.STATE, ignore_errors=True)

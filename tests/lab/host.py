@@ -24,12 +24,16 @@ def add_unit(host, name, command, service="", after="basic.target"):
 
 
 def prepare(host, public_key):
-    upper, work = host.scratch / "upper", host.scratch / "work"
-    for folder in (upper, work, host.root):
+    image, upper, work = (host.scratch / name for name in ("image", "upper", "work"))
+    for folder in (image, upper, work, host.root):
         folder.mkdir(parents=True)
-    layers = f"lowerdir={paths.SCRATCH}/image,upperdir={upper},workdir={work}"
+    # Overlay options can't quote a path, so the image is given a plain one.
+    run("mount", "--bind", paths.DEBIAN / host.os / "host" if host.is_real else images.HOST_ROOT, image)
+    layers = f"lowerdir={image},upperdir={upper},workdir={work}"
     run("mount", "-t", "overlay", "-o", layers, "overlay", host.root)
 
+    for key in images.HOST_ROOT.glob("etc/ssh/ssh_host_ed25519_key*"):
+        shutil.copy(key, host.root / "etc/ssh")
     write(host.root / "etc/hostname", f"{host.name}\n")
     write(host.root / "etc/hosts", f"127.0.0.1 localhost\n{host.address} {host.name}\n")
     write(host.root / "etc/machine-id", f"{uuid.uuid4().hex}\n")

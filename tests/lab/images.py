@@ -15,9 +15,9 @@ from lab.shell import run, write
 SUITE = "trixie"
 PACKAGES = (
     "busybox-static,ca-certificates,containerd,containernetworking-plugins,dbus,iproute2,openssh-server,"
-    "procps,python3,python3-apt,python3-grpcio,sudo,systemd,systemd-sysv,"
-    "createrepo-c,dnf,dnf-plugins-core,gnupg,rpm,zypper"
+    "procps,python3,python3-apt,python3-grpcio,sudo,systemd,systemd-sysv"
 )
+RPM_TOOLS = "createrepo-c,dnf,dnf-plugins-core,gnupg,rpm,zypper"
 PAUSE_IMAGE = "lab.invalid/pause:1"
 
 # Any edit of this file may change what is built, so it names the folder.
@@ -28,6 +28,19 @@ PYTHON_LAYER = FOLDER / "python.tar"
 USER, USER_ID = "ops", 1000
 
 
+def build_root(suite, root, *options):
+    # In namespaces of its own, so that an interrupted build leaves no mount and no process.
+    private = ["unshare", "--mount", "--pid", "--kill-child", "--mount-proc"]
+    no_manuals = ["--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*"]
+    run(*private, "mmdebstrap", "--quiet", "--variant=apt", *no_manuals, f"--include={PACKAGES}", *options, suite, root)
+    run("chroot", root, "useradd", "--create-home", f"--uid={USER_ID}", "--password=*", USER)
+    write(root / "etc/sudoers.d/ops", f"{USER} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+    write(root / "etc/machine-id", "")
+    # No host has a route out, so Debian's own archive would only fail.
+    write(root / "etc/apt/sources.list", "")
+    shutil.rmtree(root / "etc/systemd/system/timers.target.wants")
+
+
 def ensure_host_image():
     done = FOLDER / "done"
     if done.exists():
@@ -35,16 +48,7 @@ def ensure_host_image():
     print(f"Building the hosts' image (Debian {SUITE}); this happens once.", flush=True)
     shutil.rmtree(paths.IMAGES, ignore_errors=True)
     FOLDER.mkdir(parents=True)
-    # In namespaces of its own, so that an interrupted build leaves no mount and no process.
-    private = ["unshare", "--mount", "--pid", "--kill-child", "--mount-proc"]
-    no_manuals = ["--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*"]
-    run(*private, "mmdebstrap", "--quiet", "--variant=apt", *no_manuals, f"--include={PACKAGES}", SUITE, HOST_ROOT)
-    run("chroot", HOST_ROOT, "useradd", "--create-home", f"--uid={USER_ID}", "--password=*", USER)
-    write(HOST_ROOT / "etc/sudoers.d/ops", f"{USER} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
-    write(HOST_ROOT / "etc/machine-id", "")
-    # No host has a route out, so Debian's own archive would only fail.
-    write(HOST_ROOT / "etc/apt/sources.list", "")
-    shutil.rmtree(HOST_ROOT / "etc/systemd/system/timers.target.wants")
+    build_root(SUITE, HOST_ROOT, f"--include={RPM_TOOLS}")
     _build_busybox_layer()
     _build_python_layer()
     done.touch()

@@ -9,6 +9,7 @@ STANDINS = SOURCE / "standins"
 
 BUILD = CHECKOUT / ".build"
 KUBERNETES = BUILD / "kubernetes"
+DEBIAN = BUILD / "lab-debian"
 IMAGES = BUILD / "lab-images"
 
 # What callers of a running lab read: its inventory, keys and logs.

@@ -1,7 +1,7 @@
 """Making a host's files those of the system that its scenario names: release, kernels, repositories, driver."""
 
 from lab import paths
-from lab.archive import catalog, contents, formats, site
+from lab.archive import catalog, contents, debian, formats, site
 from lab.shell import run, write
 
 
@@ -48,7 +48,10 @@ def present(host):
         "SECURE_BOOT": host.secure_boot or "",
     }
     write(host.root / "etc/lab.env", "".join(f"{name}={value}\n" for name, value in machine.items()))
-    _add_own_repository(host)
+    if host.is_real:
+        debian.serve_to(host)
+    else:
+        _add_own_repository(host)
     if host.os == "ubuntu":
         _install(host, catalog.kernel_metapackage())
     if host.driver:

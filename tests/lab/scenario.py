@@ -7,7 +7,7 @@ import yaml
 
 from lab import paths
 from lab.shell import LabError
-from lab.systems import SYSTEMS
+from lab.systems import REAL_DEBIAN, SYSTEMS, debian
 
 CONTROLLER_ADDRESS = "10.213.0.1"
 
@@ -26,8 +26,12 @@ class Host:
     control_plane: bool = False
 
     @property
+    def is_real(self):
+        return self.os in REAL_DEBIAN
+
+    @property
     def system(self):
-        return SYSTEMS[self.os]
+        return debian(self.os, (paths.DEBIAN / self.os / "kernel").read_text()) if self.is_real else SYSTEMS[self.os]
 
     @property
     def address(self):

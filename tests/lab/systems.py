@@ -14,12 +14,16 @@ class System:
     kernels: tuple[str, ...]  # the one that runs, and perhaps a newer one that is installed
 
 
-def debian(version, codename, kernel):
-    return System("apt", f'ID=debian\nVERSION_ID="{version}"\nVERSION_CODENAME={codename}\n', (kernel,))
+# These are the real thing, on an image of their own, with the kernel that Debian's archive has.
+REAL_DEBIAN = {"bookworm": 12, "trixie": 13}
+
+
+def debian(codename, kernel):
+    return System("apt", f'ID=debian\nVERSION_ID="{REAL_DEBIAN[codename]}"\nVERSION_CODENAME={codename}\n', (kernel,))
 
 
 SYSTEMS = {
-    "debian": debian(13, "trixie", f"6.12.48+deb13-{DEB_ARCHITECTURE}"),
+    "debian": debian("trixie", f"6.12.48+deb13-{DEB_ARCHITECTURE}"),
     "ubuntu": System(
         "apt", 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\n', ("6.8.0-90-generic", "6.8.0-100-generic")
     ),

@@ -50,6 +50,18 @@ def other_branches(simulation: str, version: str) -> list[str]:
     return [f"{name} {each}" for name, each in drivers if _OLDEST_BRANCH <= numbers(each)[0] != numbers(version)[0]]
 
 
+def _check_headers(request: Request, complaint: str) -> None:
+    not_found = re.findall(
+        r"(?m)^.*(?:Unable to locate|no installation candidate|No match for|not found in|No provider).*", complaint
+    )
+    if lines := [line for line in not_found if any(name in line for name in request["headers"])]:
+        cause = (
+            "The repositories lack the headers, or the signed modules, for the kernel. Old kernels' leave the archives."
+        )
+        remedy = "Update the kernel, reboot, and run again. No package was changed."
+        raise Failure(error("kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=lines))
+
+
 def resolve(manager: Manager) -> dict[str, str]:
     request = manager.request
     available = manager.versions([name for names in request["matched"] for name in names.split("|")])
@@ -57,14 +69,6 @@ def resolve(manager: Manager) -> dict[str, str]:
     if not choices:
         cause = f"The repositories don't have these packages at version {request['version'] or 'that suits the GPUs'}."
         raise _conflict(request, cause, [_offered(available, names) for names in request["matched"]])
-    if request["headers"] and (tried := manager.install({}, request["headers"], pretend=True)).status != 0:
-        cause = "The headers, or the signed modules, of the kernel can't be installed. Old kernels' leave the archives."
-        remedy = "Update the kernel, reboot, and run again. No package was changed."
-        raise Failure(
-            error(
-                "kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=[tried.text[-800:]]
-            )
-        )
 
     # A precompiled module ties its kernel to one version of the driver, which need not be the newest.
     complaints = []
@@ -79,5 +83,6 @@ def resolve(manager: Manager) -> dict[str, str]:
             )
         if tried.status == 0:
             return pinned
+        _check_headers(request, tried.text)
         complaints.append(tried.text[-1200:])
     raise _conflict(request, f"{manager.program} can't install the packages together.", complaints[:1])

@@ -19,7 +19,7 @@ _NAMES = {
 _FAMILIES = {"apt": "Debian", "dnf": "RedHat", "zypper": "Suse"}
 
 
-def stand_ins(host: Host, gathered: dict[str, Any]) -> dict[str, Any]:
+def with_facts(variables: dict[str, Any], host: Host) -> dict[str, Any]:
     machine, system = host["machine"], system_of(host["machine"])
     facts = {
         "distribution": _NAMES.get(machine["os"], machine["os"]),
@@ -33,7 +33,8 @@ def stand_ins(host: Host, gathered: dict[str, Any]) -> dict[str, Any]:
     directory = f"{system.directory}/{ARCHITECTURES[machine['architecture']]}" if system else "unknown"
     return {
         **{f"ansible_{name}": value for name, value in facts.items()},
-        "ansible_facts": {**facts, **gathered},
+        **variables,
+        "ansible_facts": {**facts, **(variables.get("ansible_facts") or {})},
         "_ubuntu_repo_dir": directory,
         "_rhel_repo_dir": directory,
     }

@@ -1,2 +1,7 @@
 ---
 __nvidia_driver_work: "{{ __gpu_plan_fleet.hosts[inventory_hostname].work.driver }}"
+
+# Variables copied from NVIDIA's role refer to these two. They get their values once the host has been examined,
+# but Ansible's validation of the role's arguments comes first, and needs them to exist.
+_ubuntu_repo_dir: unknown  # noqa: var-naming[no-role-prefix]
+_rhel_repo_dir: unknown  # noqa: var-naming[no-role-prefix]

@@ -6,6 +6,7 @@ import http.server
 import shutil
 import subprocess
 import threading
+import urllib.parse
 
 from lab import images, paths
 from lab.archive import catalog, formats
@@ -86,12 +87,12 @@ def ensure_built():
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
-    """It is a proxy too, for sites that exist only here: the one way to reach them from a host."""
+    """It is a proxy too: whatever site is asked for, it answers from its own files."""
 
     def translate_path(self, path):
-        return super().translate_path(path.replace("http://proxied.invalid", ""))
+        return super().translate_path(urllib.parse.urlsplit(path).path)
 
 
-def serve():
-    server = http.server.ThreadingHTTPServer((CONTROLLER_ADDRESS, PORT), functools.partial(Handler, directory=FOLDER))
+def serve(folder=FOLDER, port=PORT):
+    server = http.server.ThreadingHTTPServer((CONTROLLER_ADDRESS, port), functools.partial(Handler, directory=folder))
     threading.Thread(target=server.serve_forever, daemon=True).start()

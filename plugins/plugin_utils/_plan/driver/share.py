@@ -115,7 +115,7 @@ def plan(member: Member, host: Host, owners: Owners) -> Part:
     installs = host["driver"]["state"] == "absent" or completed is False
     if installs:
         _install(member, host, part, work)
-    else:
+    elif host["driver"]["state"] == "healthy":
         _note_other_wishes(member, host, part)
         _complete_fabric(member, host, part, work)
     if work["files"]:

@@ -1,0 +1,54 @@
+"""Debian's real NVIDIA packages, copied beforehand into a repository of the lab's, since no host has a route out."""
+
+import re
+import shutil
+
+from lab import images, paths
+from lab.archive import formats, site
+from lab.scenario import CONTROLLER_ADDRESS
+from lab.shell import run, write
+from lab.systems import DEB_ARCHITECTURE
+
+PORT = 8081
+COMPONENTS = ("main", "contrib", "non-free", "non-free-firmware")
+WANTED = f"linux-headers-{DEB_ARCHITECTURE} nvidia-smi libcuda1 nvidia-persistenced"
+
+
+def ensure_fetched(suite):
+    folder = paths.DEBIAN / suite
+    if (folder / "kernel").exists():
+        return
+    print(f"Fetching Debian {suite} and its NVIDIA packages; this happens once.", flush=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "pool").mkdir(parents=True)
+    download = "APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes --download-only --no-install-recommends install"
+    hooks = [f"{download} {WANTED} {modules}" for modules in ("nvidia-kernel-dkms", "nvidia-open-kernel-dkms")]
+    hooks.append(f"sync-out /var/cache/apt/archives {folder}/pool")
+    images.build_root(
+        suite, folder / "host", f"--components={','.join(COMPONENTS)}", *(f"--customize-hook={each}" for each in hooks)
+    )
+    names = [
+        re.fullmatch(rf"linux-headers-([0-9].*-{DEB_ARCHITECTURE})_.*", deb.name) for deb in (folder / "pool").iterdir()
+    ]
+    write(folder / "kernel", next(filter(None, names)).group(1))
+
+
+def serve_to(host):
+    """The host's entry names only `main`, as a fresh Debian's does."""
+    archive, gpg = paths.SCRATCH / "debian-site/debian", site.new_key("debian-key")
+    archive.mkdir(parents=True)
+    (archive / "pool").symlink_to(paths.DEBIAN / host.os / "pool")
+    debs = {component: [] for component in COMPONENTS}
+    for deb in (archive / "pool").glob("*.deb"):
+        debs[run("dpkg-deb", "--field", deb, "Section").rpartition("/")[0] or "main"].append(deb)
+    indexes = {
+        f"{name}/binary-{DEB_ARCHITECTURE}/Packages": formats.deb_index(each, archive) for name, each in debs.items()
+    }
+    fields = f"Codename: {host.os}\nComponents: {' '.join(COMPONENTS)}\nArchitectures: {DEB_ARCHITECTURE}\n"
+    formats.write_release(archive / "dists" / host.os, indexes, gpg, fields)
+    write(host.root / "etc/os-key.asc", run(*gpg, "--armor", "--export"))
+    write(
+        host.root / "etc/apt/sources.list",
+        f"deb [signed-by=/etc/os-key.asc] http://{CONTROLLER_ADDRESS}:{PORT}/debian {host.os} main\n",
+    )
+    site.serve(archive.parent, PORT)
