@@ -12,6 +12,8 @@ from lab.systems import DEB_ARCHITECTURE
 PORT = 8081
 COMPONENTS = ("main", "contrib", "non-free", "non-free-firmware")
 WANTED = f"linux-headers-{DEB_ARCHITECTURE} nvidia-smi libcuda1 nvidia-persistenced"
+# One flavor for each release, so that both are built.
+MODULES = {"bookworm": "nvidia-kernel-dkms", "trixie": "nvidia-open-kernel-dkms"}
 
 
 def ensure_fetched(suite):
@@ -22,8 +24,7 @@ def ensure_fetched(suite):
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "pool").mkdir(parents=True)
     download = "APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes --download-only --no-install-recommends install"
-    hooks = [f"{download} {WANTED} {modules}" for modules in ("nvidia-kernel-dkms", "nvidia-open-kernel-dkms")]
-    hooks.append(f"sync-out /var/cache/apt/archives {folder}/pool")
+    hooks = [f"{download} {WANTED} {MODULES[suite]}", f"sync-out /var/cache/apt/archives {folder}/pool"]
     images.build_root(
         suite, folder / "host", f"--components={','.join(COMPONENTS)}", *(f"--customize-hook={each}" for each in hooks)
     )
