@@ -60,9 +60,26 @@ gpus:
       description: The kernel driver that has the GPU, or null.
       type: str
       sample: nvidia
+    is_vgpu:
+      description: Whether it is a virtual machine's share of a GPU.
+      type: bool
     model:
       description: The name that a loaded driver gives it, or null.
       type: str
+    mig:
+      description: V(enabled), V(disabled), V(pending) where the mode changes at the next reset, or null.
+      type: str
+fabric:
+  description: The addresses of the C(nvswitches), whether the fabric C(is_nvlink5), and Fabric Manager's C(manager_version).
+  returned: success
+  type: dict
+kernels:
+  description:
+    - The C(running) kernel and the C(next) one, which is the newest in C(/boot). Either may be null.
+    - Each has its C(release), whether it C(has_headers), and NVIDIA's C(module) for it or null. A module has
+      C(path), C(version), C(flavor) and C(is_signed).
+  returned: success
+  type: dict
 gpu_users:
   description: The processes that hold a GPU, each with C(pid), C(name) and C(in_container).
   returned: success
@@ -89,20 +106,48 @@ driver:
     loaded_version:
       description: The version of the module in the kernel.
       type: str
+    disk_version:
+      description: The version of the module that would be loaded.
+      type: str
     library_version:
       description: The version of the NVML library that programs load.
       type: str
     smi:
       description: The C(path) of nvidia-smi, whether it C(ran), and its C(status) and C(output). A hung one has no status.
       type: dict
+    dkms:
+      description: Each source's C(name) and C(version), the kernels that it is C(installed_for), and any C(build_error) with its C(build_log).
+      type: list
+      elements: dict
+    in_tree_modules:
+      description: The loaded modules of nouveau and nova, each with whether it is in use.
+      type: dict
+    kernel_log:
+      description: The driver's last messages, where nvidia-smi doesn't work.
+      type: list
+      elements: str
+boot:
+  description: The C(files) that bear on loading the driver, the C(initramfs_tool), and whether the C(initramfs_is_stale).
+  returned: success
+  type: dict
+services:
+  description: Those of NVIDIA's systemd units that exist, each with C(is_active) and C(is_disabled).
+  returned: success
+  type: dict
+installed_by_us:
+  description: Which of C(driver), C(fabric) and C(toolkit) the collection installed. V(false) marks an interrupted install.
+  returned: success
+  type: dict
 toolkit:
   description:
-    - The Container Toolkit's C(packages), C(runtime_path) and C(ctk_path).
+    - The Container Toolkit's C(packages), C(runtime_path), C(ctk_path), the text of its C(config), and its C(cdi_specs).
     - C(version) is set when all four packages are installed at one version.
   returned: success
   type: dict
 packages:
-  description: The package C(manager), its C(architecture), NVIDIA's C(installed) packages, and its C(sources).
+  description:
+    - The package C(manager), NVIDIA's C(installed) packages, the C(holds) and the C(repositories).
+    - With dpkg, also its C(architecture), its C(unfinished) packages and the C(kernel_metapackages).
   returned: success
   type: dict
 containerd:
@@ -117,9 +162,15 @@ kubernetes:
   returned: success
   type: dict
 machine:
-  description: The C(hostname), C(machine_id), C(boot_id), C(os), C(os_like), C(os_version) and C(kernel).
+  description:
+    - The C(hostname), C(machine_id), C(boot_id), C(os), C(os_like), C(os_version), C(os_codename) and C(architecture).
+    - C(platform) is V(standard), V(tegra) or V(wsl2). C(secure_boot) and C(dkms_key_enrolled) tell which modules load.
   returned: success
   type: dict
+is_live:
+  description: Whether O(root) is the running system.
+  returned: success
+  type: bool
 unread:
   description: The paths that couldn't be read, each with the reason.
   returned: success

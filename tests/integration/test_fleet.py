@@ -20,8 +20,8 @@ def test_a_repository_with_the_wrong_signature_stops_at_the_first_host():
 
     ran = playbook("site", nvidia_container_toolkit_key_url=f"{TOOLKIT_URL}/another-gpgkey")
 
-    ran.failed_with("host-change-failed (gpu-1)", "is not signed")
-    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed: host-change-failed", "not reached")
+    ran.failed_with("package-repo-broken (gpu-1)", "is not signed")
+    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed: package-repo-broken", "not reached")
     assert sh("gpu-1", f"ls {SOURCES}") == ""
     assert host_state("gpu-2") == before
     assert get("crds")["items"] == []
