@@ -9,7 +9,7 @@ import yaml
 from lab import control, paths
 from lab.archive import site
 from lab.archive.catalog import NEWER, NEXT_BRANCH, OLDER
-from lab.client import host_state, module, packages, playbook, sh
+from lab.client import host_state, module, packages, playbook, put, sh
 from lab.shell import wait_until
 
 SCENARIO = "bare"
@@ -62,6 +62,19 @@ def test_what_the_repositories_lack_is_refused_before_any_package_changes():
     assert "no stream 595-open" in failures["rocky"]["cause"]
     assert "retired" in failures["ubuntu"]["cause"]
     assert {host: (packages(host), sh(host, REPOSITORIES)) for host in wishes} == before
+
+
+def test_a_repository_that_doesnt_answer_is_named_and_an_old_record_removes_nothing():
+    record = {"format": 1, "parts": {"driver": {"complete": False, "planned": ["linux-image-generic"]}}}
+    put("signed", "/var/lib/gpuready/packages.json", json.dumps(record))
+    sh("signed", "rm -rf /var/lib/apt/lists/*")
+    before = packages("signed")
+
+    ran = role_alone("nvidia_driver", {"signed": {"gpuready_proxy": "http://10.213.0.1:1"}})
+
+    sh("signed", "rm /var/lib/gpuready/packages.json")
+    assert failure_of(ran, "signed")["code"] == "package-repo-broken"
+    assert packages("signed") == before
 
 
 def test_packages_that_give_no_module_are_removed_again():

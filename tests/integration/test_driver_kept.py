@@ -54,11 +54,7 @@ def test_a_working_driver_is_kept_and_gets_its_missing_fabric_manager(ran):
         OLDER,
         f"{OLDER}-0ubuntu1",
     )
-    assert sh("kept", "systemctl is-active nvidia-fabricmanager; apt-mark showhold").split() == [
-        "active",
-        "libnvidia-nscq-580",
-        "nvidia-fabricmanager-580",
-    ]
+    assert sh("kept", "systemctl is-active nvidia-fabricmanager; apt-mark showhold").split() == ["active"]
 
 
 def test_the_toolkits_settings_are_merged_and_a_stale_cdi_spec_follows_the_driver(ran):

@@ -1,8 +1,10 @@
 import itertools
 from dataclasses import replace
 
+import jinja2
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.driver.systems import SYSTEMS
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.facts import with_facts
 
 from support.hosts import codes, dpkg, installed, loaded, pci
 from support.plans import cluster, member, operator, plan
@@ -170,15 +172,15 @@ def test_headers_cover_the_next_kernel_and_those_to_come():
 
 
 def test_debians_missing_components_come_from_the_hosts_own_mirror():
-    sources = "Types: deb\nURIs: http://m.invalid/debian\nSuites: bookworm\nComponents: main non-free-firmware\nSigned-By: /k.gpg\n"
+    sources = "Types: deb\nURIs: http://m.invalid/debian\nSuites: bookworm\nComponents: main non-free-firmware\nSigned-By: /k.gpg\nTrusted: yes\n"
     files = {
         "etc/apt/sources.list.d/debian.sources": sources,
-        "etc/apt/sources.list": "deb http://vendor.invalid/apt bookworm main\n",
+        "etc/apt/sources.list": "deb http://vendor.invalid/stable/debian bookworm main\n",
     }
 
     (added,) = request(bare("debian 12", files, nvidia_driver_source="distribution"))["repositories"]
 
-    assert added["content"] == "deb [signed-by=/k.gpg] http://m.invalid/debian bookworm contrib non-free\n"
+    assert added["content"] == "deb [signed-by=/k.gpg trusted=yes] http://m.invalid/debian bookworm contrib non-free\n"
 
 
 def test_one_mirror_and_one_proxy_reach_every_download():
@@ -304,7 +306,7 @@ def test_a_kept_driver_gets_only_the_module_options_that_were_asked_for():
 
     assert planned(bare("ubuntu 24.04", *kept))["steps"] == []
     (file,) = planned(bare("ubuntu 24.04", *kept, nvidia_driver_module_params=options))["work"]["driver"]["files"]
-    assert (file["path"], file["content"]) == ("/etc/modprobe.d/gpuready-options.conf", f"{options}\n")
+    assert (file["path"], file["content"]) == ("/etc/modprobe.d/zz-gpuready-nvidia.conf", f"{options}\n")
     assert (
         planned(
             bare("ubuntu 24.04", *kept, {"etc/modprobe.d/nvidia.conf": options}, nvidia_driver_module_params=options)
@@ -321,3 +323,54 @@ def test_an_operator_that_supplies_drivers_does_so_where_it_can(host, is_ours):
     result = plan(host, cluster=cluster(operator=operator(driver=True, toolkit=True)))
 
     assert (codes(result["findings"]), "driver" in result["hosts"]["gpu-1"]["work"]) == ([], is_ours)
+
+
+def test_an_interrupted_install_isnt_resumed_over_someone_elses_driver():
+    record = {name: text.replace("true", 'false, "version": "570.1.1"') for name, text in OURS.items()}
+
+    assert planned(bare("ubuntu 24.04", pci(driver="nvidia"), installed(), loaded(), record))["steps"] == []
+
+
+def test_signed_modules_hold_every_line_of_kernels():
+    lines = dpkg({"linux-image-generic": "1", "linux-image-virtual": "1"})
+
+    assert {"linux-image-generic", "linux-image-virtual"} <= set(
+        request(bare("ubuntu 24.04", lines, SECURE_BOOT))["hold_too"]
+    )
+
+
+def test_the_next_kernel_of_enterprise_linux():
+    releases = ("5.14.0-570.el9_6.x86_64", "5.14.0-570.8.1.el9_6.x86_64")
+    files = {path: "" for each in releases for path in (f"boot/vmlinuz-{each}", f"usr/lib/modules/{each}/modules.dep")}
+
+    assert request(bare("rocky 9.6", files))["headers"][-1] == f"kernel-devel-matched-{releases[1]}"
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_reused"),
+    [
+        ("[cuda]\nbaseurl=https://m.invalid/cuda/rhel$releasever/$basearch\nenabled=0\n", True),
+        ("[tools]\nbaseurl=https://m.invalid/tools/rhel9/$basearch\n", False),
+    ],
+)
+def test_which_rpm_repository_is_nvidias(entry, is_reused):
+    nvidias = request(bare("rocky 9.6", {"etc/yum.repos.d/own.repo": entry}))["repositories"][-1]
+
+    assert (nvidias["content"] is None) is is_reused
+
+
+@pytest.mark.parametrize("status", ["install", "hold"])
+def test_fabric_manager_beside_a_kept_driver_is_held_only_if_that_is(status):
+    packages = dpkg({"nvidia-utils-580": "580.178.04-1"}, f"{status} ok installed")
+    host = bare("ubuntu 24.04", pci(driver="nvidia"), installed(), loaded(), SWITCH, packages)
+
+    assert request(host)["hold"] is (status == "hold")
+    host.snapshot["gpu_users"] = [{"pid": 7, "name": "python", "in_container": True}]
+    assert "gpu-lost-on-daemon-reload" in planned(host)["refusals"]
+
+
+def test_nvidias_own_idiom_for_package_names_can_be_evaluated():
+    variables = with_facts({"nvidia_driver_branch": "580"}, bare("ubuntu 24.04").snapshot)
+    name = "nvidia-headless-{{ nvidia_driver_ubuntu_branch }}{{ nvidia_driver_ubuntu_packages_suffix }}"
+
+    assert jinja2.Template(name).render(variables) == "nvidia-headless-580-server"

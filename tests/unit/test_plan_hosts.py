@@ -162,3 +162,12 @@ def test_another_clusters_node_is_refused():
 )
 def test_which_node_a_host_is(candidate, is_the_host):
     assert nodes_of([member()], [candidate]) == ({"gpu-1": candidate["name"]} if is_the_host else {})
+
+
+def test_a_commented_example_in_the_toolkits_config_isnt_a_setting():
+    config = {"etc/nvidia-container-runtime/config.toml": '[nvidia-container-cli]\n#root = "/r"\n#no-cgroups = false\n'}
+    wishes = {"nvidia_container_toolkit_config": {"nvidia-container-cli": {"root": "/r", "no-cgroups": False}}}
+
+    work = planned(member(WORKING, toolkit(), config, given=wishes))["work"]["toolkit"]
+
+    assert work["config"] == ["--set=nvidia-container-cli.root=/r"]

@@ -86,7 +86,7 @@ def diagnose(host: Host, name: str) -> list[Finding]:
         *_platform(host, name),
         *_driver(host, name),
         *_containerd(host, name),
-        *old_toolkit(host["toolkit"]["version"], name),
+        *old_toolkit(min(host["toolkit"]["packages"].values(), key=numbers, default=None), name),
         *_passthrough(host, name),
         *_unread(host, name),
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypedDict
 
 from .kernels import Kernels
@@ -26,10 +27,9 @@ def boot(system: System, kernels: Kernels) -> Boot:
     release = kernels["next"]["release"] if kernels["next"] else ""
     images = [f"/boot/{name}" for name in (f"initrd.img-{release}", f"initramfs-{release}.img", f"initrd-{release}")]
     built = max(map(system.modified, images))
+    relevant = {path: text for path, text in options.items() if re.search(r"nvidia|nouveau|nova", text + path)}
     return {
-        "files": {
-            path: text for path, text in {**options, **own}.items() if text and (path in own or "nvidia" in text + path)
-        },
+        "files": {path: text for path, text in {**relevant, **own}.items() if text},
         "initramfs_tool": next(filter(system.which, ("update-initramfs", "dracut")), None),
         "initramfs_is_stale": 0 < built < system.modified(BLACKLIST_FILE),
     }

@@ -110,7 +110,8 @@ def _next_release(system: System) -> str | None:
     """The newest kernel, as that is what every supported boot loader starts unless it is told otherwise."""
     images = [name.partition("-")[2] for pattern in ("vmlinuz-*", "Image-*") for name in system.names("/boot", pattern)]
     bootable = [release for release in images if system.exists(_folder(system, release))]
-    return max(bootable, key=all_numbers, default=None)
+    # The numbers in el8_10 would put 553.el8_10 after 553.8.1.el8_10.
+    return max(bootable, key=lambda release: all_numbers(re.sub(r"\.(el|amzn)[0-9].*", "", release)), default=None)
 
 
 def kernels(system: System) -> Kernels:

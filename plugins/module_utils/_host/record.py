@@ -24,5 +24,12 @@ def read(system: System) -> dict[str, dict[str, Any]]:
     return {}
 
 
+def standing(parts: dict[str, dict[str, Any]], driver_version: str | None) -> dict[str, bool]:
+    """Whether each install was completed. An interrupted one no longer counts once someone has installed another."""
+    entry = parts.get("driver", {})
+    is_replaced = not entry.get("complete") and driver_version not in (None, entry.get("version", driver_version))
+    return {part: bool(each.get("complete")) for part, each in parts.items() if part != "driver" or not is_replaced}
+
+
 def text(parts: dict[str, dict[str, Any]]) -> str:
     return json.dumps({"format": FORMAT, "parts": parts}, indent=2, sort_keys=True) + "\n"

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
 from .._diagnosis.finding import without_credentials
 from .system import System
 
 RPM_FOLDERS = {"dnf": "/etc/yum.repos.d", "zypper": "/etc/zypp/repos.d"}
+# Two entries for one repository must agree on these.
+_TRUST_OPTIONS = ("signed-by", "trusted", "allow-insecure", "allow-weak", "check-valid-until", "check-date")
 
 
 class Repository(TypedDict):
@@ -18,7 +20,7 @@ class Repository(TypedDict):
     name: str  # apt's suite, or the id of an RPM repository
     is_enabled: bool
     components: list[str]
-    signed_by: str
+    options: list[str]  # apt's, each as NAME=VALUE
 
 
 def stanzas(text: str) -> Iterator[dict[str, str]]:
@@ -29,7 +31,7 @@ def stanzas(text: str) -> Iterator[dict[str, str]]:
 
 
 def _repository(
-    file: str, url: str, name: str, *, is_enabled: bool = True, components: str = "", signed_by: str = ""
+    file: str, url: str, name: str, *, is_enabled: bool = True, components: str = "", options: Iterable[str] = ()
 ) -> Repository:
     url = without_credentials(url)
     return {
@@ -38,7 +40,7 @@ def _repository(
         "name": name,
         "is_enabled": is_enabled,
         "components": components.split(),
-        "signed_by": signed_by,
+        "options": list(options),
     }
 
 
@@ -49,17 +51,17 @@ def _is_on(value: str) -> bool:
 def apt_lines(file: str, text: str) -> Iterator[Repository]:
     entries = re.findall(r"(?m)^[ \t]*deb[ \t]+(\[[^\]\n]*\])?[ \t]*([^\s#]+)[ \t]+([^\s#]+)([^#\n]*)", text)
     for options, url, suite, components in entries:
-        key = re.search(r"signed-by=([^\s\]]+)", options)
-        yield _repository(file, url, suite, components=components, signed_by=key.group(1) if key else "")
+        yield _repository(file, url, suite, components=components, options=options.strip("[]").split())
 
 
 def apt_stanzas(file: str, text: str) -> Iterator[Repository]:
     for each in stanzas(text):
         for url in each.get("uris", "").split() if "deb" in each.get("types", "").split() else []:
             for suite in each.get("suites", "").split():
-                is_enabled, key = _is_on(each.get("enabled", "yes")), each.get("signed-by", "")
+                is_enabled = _is_on(each.get("enabled", "yes"))
+                options = [f"{name}={re.sub(' +', ',', each[name])}" for name in _TRUST_OPTIONS if name in each]
                 yield _repository(
-                    file, url, suite, is_enabled=is_enabled, components=each.get("components", ""), signed_by=key
+                    file, url, suite, is_enabled=is_enabled, components=each.get("components", ""), options=options
                 )
 
 

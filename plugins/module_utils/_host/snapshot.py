@@ -51,7 +51,7 @@ def observe(system: System) -> Host:
         "boot": boot.boot(system, found_kernels),
         "toolkit": toolkit.toolkit(system, found_packages),
         "packages": found_packages,
-        "installed_by_us": {part: bool(entry.get("complete")) for part, entry in record.read(system).items()},
+        "installed_by_us": record.standing(record.read(system), found_driver["version"]),
         "services": {name: services.summary(units[name]) for name in _GPU_UNITS if name in units},
         "kubernetes": cluster,
         "containerd": containerd(system, units["containerd"]) if cluster["distribution"] == PLAIN.name else None,

@@ -23,6 +23,7 @@ from .request import Repository, Request
 _LOCKED = re.compile(
     r"Could not get lock|Unable to (acquire|lock)|lock(ed)? (by|is held)|was locked|management is locked|exit_on_lock"
 )
+_UNREACHABLE = re.compile(r"(?m)^.*(?:Failed to (?:fetch|download)|Cannot download|Skipping repository).*")
 _LONGEST_SECONDS = 3 * 3600  # modules for several kernels, on a small machine
 
 
@@ -31,6 +32,7 @@ class Manager(ABC):
 
     def __init__(self, request: Request, lock_timeout: int) -> None:
         self.request, self._lock_timeout = request, lock_timeout
+        self.unreachable: list[str] = []  # all that it has said of repositories that didn't answer
 
     def run(self, *command: str) -> Output:
         """Run a command, waiting while another program has the package lock."""
@@ -43,6 +45,7 @@ class Manager(ABC):
                     error("package-lock-busy", self.program, cause=cause, remedy=remedy, evidence=[output.text[-500:]])
                 )
             time.sleep(1)
+        self.unreachable += _UNREACHABLE.findall(output.text)
         return output
 
     def installed(self) -> dict[str, str]:
@@ -136,7 +139,9 @@ class Apt(Manager):
             "--no-remove",
             "--allow-downgrades",
         ]
-        specs = [*(f"{name}={version}" for name, version in pinned.items()), *others]
+        # Naming an installed package upgrades it, and the headers' metapackage would bring a new kernel with it.
+        missing = sorted(set(others) - self.installed().keys())
+        specs = [*(f"{name}={version}" for name, version in pinned.items()), *missing]
         with self._preferring(pinned) as preferences:
             return self.run(
                 "apt-get", "install", *flags, "-o", preferences, "-o", "Dpkg::Options::=--force-confold", *specs
@@ -155,7 +160,8 @@ class Dnf(Manager):
     program = "dnf"
 
     def _dnf(self, *arguments: str) -> Output:
-        enabled = [f"--enablerepo={name}" for name in self.request["enable"]]
+        names = [*self.request["enable"], *(each["name"] for each in self.request["repositories"])]
+        enabled = [f"--enablerepo={name}" for name in names]
         return self.run("dnf", "--setopt=exit_on_lock=True", "--setopt=install_weak_deps=False", *enabled, *arguments)
 
     def refresh(self, repository: Repository) -> Output:

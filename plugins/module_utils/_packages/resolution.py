@@ -31,7 +31,7 @@ def candidates(available: list[tuple[str, str]], request: Request) -> list[dict[
     return [dict(offer[version] for offer in offers) for version in common]
 
 
-def _conflict(request: Request, cause: str, evidence: list[str]) -> Failure:
+def conflict(request: Request, cause: str, evidence: list[str]) -> Failure:
     remedy = "Ask for a branch or a version that the repositories have, or mend what is named. No package was changed."
     return Failure(error("package-version-conflict", request["part"], cause=cause, remedy=remedy, evidence=evidence))
 
@@ -62,13 +62,14 @@ def _check_headers(request: Request, complaint: str) -> None:
         raise Failure(error("kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=lines))
 
 
-def resolve(manager: Manager) -> dict[str, str]:
+def resolve(manager: Manager) -> tuple[dict[str, str], str]:
+    """The packages with their versions, and what the package manager says that it would do."""
     request = manager.request
     available = manager.versions([name for names in request["matched"] for name in names.split("|")])
     choices = candidates(available, request)
     if not choices:
         cause = f"The repositories don't have these packages at version {request['version'] or 'that suits the GPUs'}."
-        raise _conflict(request, cause, [_offered(available, names) for names in request["matched"]])
+        raise conflict(request, cause, [_offered(available, names) for names in request["matched"]])
 
     # A precompiled module ties its kernel to one version of the driver, which need not be the newest.
     complaints = []
@@ -78,11 +79,11 @@ def resolve(manager: Manager) -> dict[str, str]:
             other_branches(tried.stdout, upstream(next(iter(pinned.values())))) if request["part"] == "driver" else []
         )
         if strays:
-            raise _conflict(
+            raise conflict(
                 request, f"Branch {request['version']} is retired, and its packages would install another.", strays
             )
         if tried.status == 0:
-            return pinned
+            return pinned, tried.stdout
         _check_headers(request, tried.text)
         complaints.append(tried.text[-1200:])
-    raise _conflict(request, f"{manager.program} can't install the packages together.", complaints[:1])
+    raise conflict(request, f"{manager.program} can't install the packages together.", complaints[:1])

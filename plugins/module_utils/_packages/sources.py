@@ -16,7 +16,7 @@ from .request import Repository
 Download = Callable[[str], bytes]
 
 
-def _broken(subject: str, cause: str, *evidence: str) -> Failure:
+def broken(subject: str, cause: str, *evidence: str) -> Failure:
     remedy = "Check the repository's URL and key, gpuready_mirror and gpuready_proxy. No package was changed."
     return Failure(error("package-repo-broken", subject, cause=cause, remedy=remedy, evidence=evidence))
 
@@ -34,7 +34,7 @@ def _key(url: str, download: Download) -> bytes:
     try:
         content = download(url)
     except (OSError, ValueError, http.client.HTTPException) as problem:
-        raise _broken(url, "The repository's key can't be fetched.", str(problem)) from None
+        raise broken(url, "The repository's key can't be fetched.", str(problem)) from None
     if url.endswith(".deb"):
         return _keyring_in(content)
     if url.endswith(".repo") and (named := re.search(rb"(?m)^gpgkey *= *\S*/([\w.-]+\.pub)", content)):
@@ -60,11 +60,11 @@ class Sources:
         if repository["key_url"] and repository["key_file"]:
             self._write(repository["key_file"], _key(repository["key_url"], self._download))
             if (trusted := self._manager.trust(repository["key_file"])).status != 0:
-                raise _broken(repository["key_url"], "That isn't a signing key.", trusted.text[-500:])
+                raise broken(repository["key_url"], "That isn't a signing key.", trusted.text[-500:])
         if repository["content"] is not None:
             self._write(repository["file"], repository["content"].encode())
         if (refreshed := self._manager.refresh(repository)).status != 0:
-            raise _broken(
+            raise broken(
                 repository["file"], f"{self._manager.program} can't use the repository.", refreshed.text[-1000:]
             )
 

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from .. import _files
 from .._diagnosis.driver import build_failure
-from .._diagnosis.finding import Failure, error
+from .._diagnosis.finding import Failure, Finding, error
 from .._host import dkms, kernels, record
 from .._host.packages import NVIDIAS
 from .._host.system import Output, System, run
 from .._versions import upstream
 from .managers import Manager
-from .resolution import resolve
-from .sources import Download, Sources
+from .resolution import conflict, resolve
+from .sources import Download, Sources, broken
+
+_OF_A_LACK = ("package-version-conflict", "kernel-headers-unavailable")
+_KERNEL = re.compile(r"kernel|linux-(?!(modules|objects|signatures)-nvidia-[0-9])")  # Ubuntu has one called nvidia
+
+
+def _is_nvidias(package: str) -> bool:
+    """Debian's driver brings the glx packages, and can't be removed without them."""
+    return bool(NVIDIAS.search(package) or re.match(r"glx-|update-glx|nv-", package)) and not _KERNEL.match(package)
 
 
 def _require(output: Output, part: str, cause: str) -> None:
@@ -57,8 +66,10 @@ class Transaction:
             )
             raise Failure(error("file-inaccessible", record.PATH, cause=cause, remedy=remedy))
         self._earlier = self._parts.get(self._part)
-        # What was there before the first try, so that an interrupted install's packages still count as ours.
-        self._baseline = set((self._earlier or {}).get("baseline") or manager.installed())
+        self._before = set(manager.installed())
+        # What the install is to add. An interrupted one's packages are here already, and still count as ours.
+        self._planned = set((self._earlier or {}).get("planned", []))
+        self._has_begun = False
 
     def _record(self, entry: dict[str, Any] | None) -> None:
         parts = {part: each for part, each in {**self._parts, self._part: entry}.items() if each}
@@ -69,63 +80,65 @@ class Transaction:
         lists = {"packages": [], "holds": [], "files": self._sources.added, **new}
         return {name: sorted({*values, *(self._earlier or {}).get(name, [])}) for name, values in lists.items()}
 
+    def _added(self) -> set[str]:
+        return {name for name in self._manager.installed() if name in self._planned or name not in self._before}
+
     def _hold(self, version: str) -> list[str]:
         installed = self._manager.installed()
-        names = [name for name, each in installed.items() if NVIDIAS.search(name) and upstream(each) == version]
         # Beside a driver that we keep, only what we add is ours to hold.
-        names = [name for name in names if self._part == "driver" or name not in self._baseline]
+        ours = installed if self._part == "driver" else self._added()
+        names = sorted(name for name in ours if _is_nvidias(name) and upstream(installed[name]) == version)
         names += [name for name in self._request["hold_too"] if name in installed]
         if names:
             _require(self._manager.hold(names), self._part, "The packages can't be held at their version.")
         return names
 
-    def _install(self) -> dict[str, str]:
+    def _prepare(self) -> None:
         manager, request = self._manager, self._request
         if self._earlier and not self._earlier.get("complete"):
             manager.resume()
         for repository in request["repositories"]:
             self._sources.add(repository)
         if request["first"]:
-            _require(
-                manager.install({}, request["first"]), self._part, "A repository's own package can't be installed."
-            )
+            cause = "A repository's own package can't be installed."
+            _require(manager.install({}, request["first"]), self._part, cause)
         if (prepared := manager.prepare()).status != 0:
-            cause, remedy = (
-                f"The repository has no stream {request['stream']}.",
-                "Ask for another branch or flavor. No package was changed.",
-            )
-            raise Failure(
-                error(
-                    "package-version-conflict", self._part, cause=cause, remedy=remedy, evidence=[prepared.text[-500:]]
-                )
-            )
-        pinned = resolve(manager)
+            raise conflict(request, f"The repository has no stream {request['stream']}.", [prepared.text[-500:]])
+
+    def _install(self) -> dict[str, str]:
+        manager, request = self._manager, self._request
+        self._prepare()
+        pinned, simulation = resolve(manager)
         version = upstream(next(iter(pinned.values())))
 
-        self._record({**self._entry(), "complete": False, "baseline": sorted(self._baseline)})
+        self._planned |= set(filter(_is_nvidias, re.findall(r"[\w.+-]+", simulation))) - self._before
+        self._record({**self._entry(), "complete": False, "version": version, "planned": sorted(self._planned)})
+        self._has_begun = True
         installed = manager.install(pinned, [*request["headers"], *request["others"]])
         if self._part == "driver":
             _confirm_module(version, installed)
         _require(installed, self._part, f"{manager.program} failed.")
         holds = self._hold(version) if request["hold"] else []
-        self._record(
-            {**self._entry(packages=[*(manager.installed().keys() - self._baseline)], holds=holds), "complete": True}
-        )
+        self._record({**self._entry(packages=[*self._added()], holds=holds), "complete": True, "version": version})
         return pinned
 
     def _undo(self) -> str:
         """Compilers and headers stay: something that was upgraded may need them by now."""
-        new = sorted(
-            name
-            for name in self._manager.installed().keys() - self._baseline
-            if NVIDIAS.search(name) or name.startswith(("glx-alternative", "nv-"))
-        )
+        new = sorted(filter(_is_nvidias, self._added())) if self._has_begun else []
         if new and (removed := self._manager.remove(new)).status != 0:
-            return f"The new packages couldn't be removed again: {removed.text[-300:]}"
+            return f"The new packages couldn't be removed again: {' '.join(removed.text[-300:].split())}"
         self._manager.unprepare()
         self._sources.undo()
-        self._record(self._earlier if self._earlier and self._earlier.get("complete") else None)
+        if self._has_begun:
+            self._record(self._earlier if self._earlier and self._earlier.get("complete") else None)
         return "The new packages were removed again." if new else ""
+
+    def _with_root_cause(self, found: Finding) -> Finding:
+        """A repository that doesn't answer looks like one that lacks the packages."""
+        if found["code"] not in _OF_A_LACK or not self._manager.unreachable:
+            return found
+        cause = f"A repository didn't answer. {found['cause']}"
+        return broken(self._part, cause, *self._manager.unreachable[:5], *found["evidence"]).findings[0]
 
     def run(self) -> dict[str, str]:
         """Returns the packages that were asked for at one version, each with the version that it got."""
@@ -133,7 +146,7 @@ class Transaction:
         try:
             return self._install()
         except Failure as failure:
-            found = failure.findings[0]
+            found = self._with_root_cause(failure.findings[0])
             # With the lock taken nothing can be undone, and the record lets the next run carry on.
             outcome = "" if found["code"] == "package-lock-busy" else self._undo()
             raise Failure({**found, "cause": f"{found['cause']} {outcome}".strip()}) from None

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._host.snapshot import Host
+from .driver.sources import NVIDIAS_URL
 from .driver.systems import ARCHITECTURES, system_of
+from .settings import defaults
 
 _NAMES = {
     "ubuntu": "Ubuntu",
@@ -31,9 +33,17 @@ def with_facts(variables: dict[str, Any], host: Host) -> dict[str, Any]:
         "kernel": host["kernels"]["running"]["release"] if host["kernels"]["running"] else "",
     }
     directory = f"{system.directory}/{ARCHITECTURES[machine['architecture']]}" if system else "unknown"
+    # Ansible may not have loaded the role's defaults yet, and NVIDIA's role has more of them than ours.
+    branch, repository = variables.get("nvidia_driver_branch"), f"{NVIDIAS_URL}/{directory}"
+    implied = {
+        **dict.fromkeys(("nvidia_driver_ubuntu_branch", "nvidia_driver_rhel_branch"), branch),
+        **dict.fromkeys(("nvidia_driver_ubuntu_cuda_repo_baseurl", "nvidia_driver_rhel_cuda_repo_baseurl"), repository),
+    }
     return {
         **{f"ansible_{name}": value for name, value in facts.items()},
+        **{name: value for name, value in defaults().items() if value is not None},
         **variables,
+        **{name: value for name, value in implied.items() if value and not variables.get(name)},
         "ansible_facts": {**facts, **(variables.get("ansible_facts") or {})},
         "_ubuntu_repo_dir": directory,
         "_rhel_repo_dir": directory,

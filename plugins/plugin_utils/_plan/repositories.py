@@ -20,6 +20,7 @@ def mirrored(url: str, settings: Settings) -> str:
 def _canonical(url: str, host: Host) -> str:
     """apt takes URLs that differ only in scheme or password for one repository."""
     url = re.sub(r"^\w+://([^/]*@)?", "", url).replace("$(ARCH)", host["packages"]["architecture"] or "")
+    url = url.replace("$releasever", host["machine"]["os_version"].partition(".")[0])
     return url.replace("$basearch", host["machine"]["architecture"]).rstrip("/")
 
 
@@ -30,8 +31,11 @@ def existing(host: Host, url: str, any_mirror_of: str | None = None) -> Reposito
     """
     for each in host["packages"]["repositories"]:
         found = _canonical(each["url"], host)
-        same = found == _canonical(url, host) or (any_mirror_of and found.endswith(_canonical(any_mirror_of, host)))
-        if same and each["is_enabled"]:
+        is_mirror = any_mirror_of and found.endswith(_canonical(any_mirror_of, host))
+        is_nvidias = re.search(r"(?i)cuda|nvidia", f"{found} {each['name']} {each['file']}")
+        # dnf can use a disabled one for a single install.
+        is_usable = each["is_enabled"] or host["packages"]["manager"] == "dnf"
+        if is_usable and (found == _canonical(url, host) or (is_mirror and is_nvidias)):
             return {"name": each["name"], "file": each["file"], "content": None, "key_url": None, "key_file": None}
     return None
 

@@ -42,7 +42,10 @@ _FORMS = {
     "nvidia_driver_ubuntu_packages_suffix": (r"(-server)?(-open)?", "-server, -open, both, or empty"),
     "nvidia_driver_ubuntu_cuda_keyring_package": (r"[\w.+-]+\.deb", "the name of a .deb file"),
     "nvidia_driver_module_file": (r"/etc/modprobe\.d/[\w.-]+\.conf", "a .conf file in /etc/modprobe.d"),
-    "nvidia_driver_module_params": (r"(?s).*nvidia.*", "lines for modprobe.d, such as `options nvidia NAME=VALUE`"),
+    "nvidia_driver_module_params": (
+        r"(?s).*(nvidia|nouveau|nova).*",
+        "lines for modprobe.d, such as `options nvidia NAME=VALUE`",
+    ),
     "epel_package": (r"\w[^\s@]*", "a package's name or URL"),
     "gpuready_proxy": (r"(https?|socks5h?)://\S+", "a URL such as http://proxy.example:3128"),
     "nvidia_container_toolkit_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+~-]*", 'a version such as "1.20.0-1"'),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from typing import Any
 
 from tomlkit.exceptions import TOMLKitError
@@ -16,7 +15,7 @@ from ...module_utils._packages.request import Repository
 from ...module_utils._versions import numbers
 from .._containerd.toml_edit import parse
 from .._data import leaves
-from . import repositories
+from . import consent, repositories
 from .model import Owners, Part
 from .settings import Settings, defaults
 
@@ -26,6 +25,11 @@ _FIRST_THAT_REFRESHES_CDI = (1, 18)
 _ISOLATING = {
     "accept-nvidia-visible-devices-envvar-when-unprivileged": False,
     "accept-nvidia-visible-devices-as-volume-mounts": True,
+}
+# nvidia-ctk writes these as comments while they have their default values.
+_COMMENTED_DEFAULTS = {
+    **{key: not value for key, value in _ISOLATING.items()},
+    "nvidia-container-cli.no-cgroups": False,
 }
 
 
@@ -74,13 +78,7 @@ def _needs_packages(name: str, host: Host, settings: Settings, version: str) -> 
             f"The toolkit is installed with apt, dnf or zypper, and this is {host['machine']['os'] or 'an unknown OS'}."
         )
         raise Failure(error("os-unsupported", name, cause=cause, remedy="Install the toolkit yourself, and run again."))
-    at_risk = [f"{user['name']} (pid {user['pid']})" for user in host["gpu_users"] if user["in_container"]]
-    if at_risk and not settings["gpuready_allow_disruption"]:
-        cause = (
-            "Installing the toolkit reloads systemd, which can take the GPUs from the containers that have them now."
-        )
-        remedy = "Drain the node, or set gpuready_allow_disruption."
-        raise Failure(error("gpu-lost-on-daemon-reload", name, cause=cause, remedy=remedy, evidence=at_risk[:10]))
+    consent.check_reload(name, host, settings, "Installing the toolkit")
     return True
 
 
@@ -91,12 +89,10 @@ def _as_argument(value: Any) -> str:
 
 
 def _current_config(text: str) -> dict[str, str]:
-    """nvidia-ctk comments out a setting that has its default value, so those lines count, under the real ones."""
-    current: dict[str, str] = {}
-    for layer in (re.sub(r"(?m)^(#(?=[\w-]+ = )|[\w-]+ = .*)", "", text), text):
-        with contextlib.suppress(TOMLKitError):
-            current |= {key: _as_argument(value) for key, value in leaves(parse(layer))}
-    return current
+    current = dict(_COMMENTED_DEFAULTS)
+    with contextlib.suppress(TOMLKitError):
+        current |= leaves(parse(text))
+    return {key: _as_argument(value) for key, value in current.items()}
 
 
 def _config_changes(name: str, host: Host, settings: Settings, owners: Owners) -> dict[str, str]:

@@ -12,3 +12,9 @@ nvidia_driver_ubuntu_install_from_cuda_repo: false
 nvidia_driver_ubuntu_use_open_kernel_modules: false
 nvidia_driver_ubuntu_packages_suffix: -server
 nvidia_driver_ubuntu_packages: []
+
+# Variables copied from NVIDIA's role may refer to these.
+nvidia_driver_ubuntu_branch: ""
+nvidia_driver_rhel_branch: ""
+nvidia_driver_ubuntu_cuda_repo_baseurl: ""
+nvidia_driver_rhel_cuda_repo_baseurl: ""

@@ -29,17 +29,17 @@ argument_specs:
         choices: [present, latest, absent]
         default: present
         description: V(latest) is the same as V(present), and V(absent) is refused.
-      nvidia_driver_ubuntu_branch: {type: raw, description: The branch on Ubuntu.}
+      nvidia_driver_ubuntu_branch: {type: raw, default: "", description: The branch on Ubuntu.}
       nvidia_driver_ubuntu_install_from_cuda_repo: {type: bool, default: false, description: Use NVIDIA's repository on Ubuntu.}
       nvidia_driver_ubuntu_use_open_kernel_modules: {type: bool, default: false, description: Insist on the open modules on Ubuntu.}
       nvidia_driver_ubuntu_packages_suffix: {type: str, default: -server, description: What follows the branch in Canonical's names. It may be empty.}
       nvidia_driver_ubuntu_packages: {type: list, elements: str, default: [], description: Canonical's packages to install instead of the usual ones.}
       nvidia_driver_ubuntu_cuda_package: {type: str, description: NVIDIA's package to install on Ubuntu instead of the usual ones.}
-      nvidia_driver_ubuntu_cuda_repo_baseurl: {type: str, description: NVIDIA's repository for Ubuntu.}
+      nvidia_driver_ubuntu_cuda_repo_baseurl: {type: str, default: "", description: NVIDIA's repository for Ubuntu.}
       nvidia_driver_ubuntu_cuda_keyring_package: {type: str, description: A keyring package in that repository to take the key from.}
       nvidia_driver_ubuntu_cuda_keyring_url: {type: str, description: The URL of such a package.}
-      nvidia_driver_rhel_branch: {type: raw, description: "The branch on RHEL, Rocky and Alma."}
-      nvidia_driver_rhel_cuda_repo_baseurl: {type: str, description: NVIDIA's repository for those.}
+      nvidia_driver_rhel_branch: {type: raw, default: "", description: "The branch on RHEL, Rocky and Alma."}
+      nvidia_driver_rhel_cuda_repo_baseurl: {type: str, default: "", description: NVIDIA's repository for those.}
       nvidia_driver_rhel_cuda_repo_gpgkey: {type: str, description: Its key.}
       epel_package: {type: str, description: "EPEL's release package, as a name or a URL."}
       epel_repo_key: {type: str, description: EPEL's key.}

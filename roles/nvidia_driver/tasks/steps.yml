@@ -20,7 +20,7 @@
 - name: Bring the driver up
   when: not ansible_check_mode
   block:
-    - name: Rebuild the initramfs without nouveau
+    - name: Rebuild the initramfs
       ansible.builtin.command:
         argv: "{{ __nvidia_driver_work.initramfs }}"
       when: __nvidia_driver_work.initramfs is truthy
@@ -43,12 +43,19 @@
         daemon_reload: true
       when: __nvidia_driver_work.reload
 
-    - name: Enable the driver's services
+    # The module would reload systemd, which can take the GPUs from running containers.
+    - name: Enable the driver's services  # noqa: command-instead-of-module
+      ansible.builtin.command:
+        argv: "{{ ['systemctl', 'enable', '--no-reload'] + __nvidia_driver_work.services }}"
+      when: __nvidia_driver_work.services is truthy
+      changed_when: true
+
+    - name: Start them
       ansible.builtin.systemd_service:
         name: "{{ item }}"
-        enabled: true
-        state: "{{ 'started' if __nvidia_driver_work.start and not __nvidia_driver_work.reboot else omit }}"
+        state: started
       loop: "{{ __nvidia_driver_work.services }}"
+      when: __nvidia_driver_work.start and not __nvidia_driver_work.reboot
 
     # It is back only when the driver has had its turn, so that a large host isn't judged while it still starts.
     - name: Reboot

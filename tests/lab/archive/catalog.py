@@ -125,6 +125,7 @@ def nvidia_for_rhel():
 def rocky():
     yield Package("python3-dnf-plugin-versionlock", "4.3.0-1")  # the image has the plugin itself
     for kernel in SYSTEMS["rocky"].kernels:
+        yield Package("kernel-devel-matched", kernel.removesuffix(f".{MACHINE}"))
         provides = f"kernel-devel-uname-r = {kernel}"
         yield Package(
             "kernel-devel",

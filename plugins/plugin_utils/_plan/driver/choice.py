@@ -111,7 +111,8 @@ class _Chooser:
             )
         if self._wished.flavor and self._wished.flavor not in self._flavors:
             cause = f"The {self._wished.flavor} modules can't drive the GPUs."
-            raise self._refusal("module-flavour-wrong", cause, "Leave nvidia_driver_flavor at auto.")
+            remedy = "Leave nvidia_driver_flavor at auto, and name no package, suffix or stream of that flavor."
+            raise self._refusal("module-flavour-wrong", cause, remedy)
         if self._wished.branch and not self._first <= self._wished.branch <= self._last:
             limit = f"{self._last} at most" if self._wished.branch > self._last else f"{self._first} or later"
             cause = f"Branch {self._wished.branch} can't drive the GPUs, which need {limit}."

@@ -56,12 +56,12 @@ def _ubuntu(host: Host, choice: Choice, settings: Settings) -> Fields:
     if not choice.is_precompiled:
         matched = settings["nvidia_driver_ubuntu_packages"] or [f"nvidia-headless-{modules}", f"nvidia-utils-{series}"]
         return {**_apt_dkms(host), "matched": matched}
-    line = _kernel_line(host)
+    lines = [name.removeprefix("linux-image-") for name in host["packages"]["kernel_metapackages"]]
     return {
         "matched": [f"nvidia-headless-no-dkms-{modules}", f"nvidia-utils-{series}"],
         "headers": [f"linux-modules-nvidia-{modules}-{release}" for release in _releases(host)],
         # A newer kernel's module may need a newer driver than the held one, so the kernel waits with it.
-        "hold_too": [f"linux-{part}{line}" for part in ("", "image-", "headers-") if line],
+        "hold_too": [f"linux-{part}{line}" for line in lines for part in ("", "image-", "headers-")],
     }
 
 
@@ -103,8 +103,12 @@ def _enterprise_linux(host: Host, choice: Choice, settings: Settings) -> Fields:
             "hold_too": ["kernel", "kernel-core"],
         }
     added, first = sources.epel(host, choice, settings)
+    fields, newest = _dnf_dkms(host, choice), _releases(host)[-1]
+    if choice.system.major != "8" and "+" not in newest:
+        # DKMS requires this, and left to itself dnf would take the newest, with its kernel.
+        fields["headers"].append(f"kernel-devel-matched-{newest}")
     return {
-        **_dnf_dkms(host, choice),
+        **fields,
         "repositories": added,
         "first": first,
         "enable": sources.code_ready_builder(host),

@@ -8,7 +8,7 @@ from ....module_utils._diagnosis.finding import Failure, error, warning
 from ....module_utils._host import fabric
 from ....module_utils._host.snapshot import Host
 from ....module_utils._versions import numbers, upstream
-from .. import repositories
+from .. import consent, repositories
 from ..model import Member, Owners, Part
 from . import recipes, startup
 from .choice import choose, wishes
@@ -95,9 +95,13 @@ def _complete_fabric(member: Member, host: Host, part: Part, work: dict[str, Any
     if not fabric.has_switch(host["fabric"]) or manager not in (None, version) or not host["packages"]["manager"]:
         return
     if manager is None or host["installed_by_us"].get("fabric") is False:
+        consent.check_reload(member.name, host, member.settings, "Installing Fabric Manager")
+        # It must move with the driver, so it is held only where no upgrade moves that.
+        held = [upstream(host["packages"]["installed"].get(name, "")) for name in host["packages"]["holds"]]
+        hold = host["driver"]["origin"] == "runfile" or version in held
         matched, others = recipes.fabric_packages(host, numbers(version)[0], None)
-        others += ["python3-dnf-plugin-versionlock"] if host["packages"]["manager"] == "dnf" else []
-        wanted = repositories.request("fabric", version=version, matched=matched, others=others, hold=True)
+        others += ["python3-dnf-plugin-versionlock"] if hold and host["packages"]["manager"] == "dnf" else []
+        wanted = repositories.request("fabric", version=version, matched=matched, others=others, hold=hold)
         work["packages"] = repositories.arguments(host, wanted, member.settings)
         part.steps.append(f"install Fabric Manager {version}")
     part.mends.add("fabric-manager")
@@ -121,6 +125,7 @@ def plan(member: Member, host: Host, owners: Owners) -> Part:
     if work["files"]:
         when = ", for the next boot" if host["driver"]["loaded_version"] else ""
         part.steps.append(f"write the module's options to {work['files'][0]['path']}{when}")
+        startup.rebuild_initramfs(host, part, work)
 
     if installs or (completed and host["driver"]["origin"] != "runfile"):
         part.mends |= _OF_AN_UNLOADED_DRIVER

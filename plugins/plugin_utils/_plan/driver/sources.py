@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ....module_utils._host.repositories import Repository as Listed
 from ....module_utils._host.snapshot import Host
 from ....module_utils._packages.request import Repository
 from .. import repositories
@@ -11,7 +12,7 @@ from ..settings import Settings
 from .choice import Choice
 from .systems import ARCHITECTURES
 
-_NVIDIA = "https://developer.download.nvidia.com/compute/cuda/repos"
+NVIDIAS_URL = "https://developer.download.nvidia.com/compute/cuda/repos"
 _EPEL = "https://dl.fedoraproject.org/pub/epel"
 _DEBIAN_COMPONENTS = ("contrib", "non-free", "non-free-firmware")
 
@@ -21,7 +22,7 @@ def nvidias(host: Host, choice: Choice, settings: Settings) -> Repository:
     architecture = ARCHITECTURES[host["machine"]["architecture"]]
     prefix = {"ubuntu": "nvidia_driver_ubuntu_cuda", "el": "nvidia_driver_rhel_cuda"}.get(family)
     named = prefix and settings[f"{prefix}_repo_baseurl"]
-    url = (named or repositories.mirrored(f"{_NVIDIA}/{directory}/{architecture}", settings)).rstrip("/")
+    url = (named or repositories.mirrored(f"{NVIDIAS_URL}/{directory}/{architecture}", settings)).rstrip("/")
     # NVIDIA changes keys between systems, so the key is never named here: each directory says which is its own.
     key_url = (
         f"{url}/cuda-archive-keyring.gpg" if host["packages"]["manager"] == "apt" else f"{url}/cuda-{directory}.repo"
@@ -75,30 +76,29 @@ def code_ready_builder(host: Host) -> list[str]:
     ]
 
 
+def _debians_own(host: Host) -> list[Listed]:
+    """A vendor's repository may be called debian and have a `main` too, but it has no suite of updates."""
+    suites = [host["machine"]["os_codename"] + end for end in ("", "-updates", "-security")]
+    entries = [each for each in host["packages"]["repositories"] if each["is_enabled"] and each["name"] in suites]
+    with_updates = {each["url"] for each in entries if each["name"] != suites[0]}
+    return [
+        each for each in entries if each["url"] in with_updates or re.fullmatch(r"\w+://[^/]+/debian/?", each["url"])
+    ]
+
+
 def debians_non_free(host: Host) -> list[Repository]:
     """The components with the driver, from the mirrors that the host already uses."""
-    codename = host["machine"]["os_codename"]
-    entries = [each for each in host["packages"]["repositories"] if each["is_enabled"]]
+    entries = _debians_own(host)
+    has: dict[tuple[str, str], set[str]] = {}
+    for each in entries:
+        has.setdefault((each["url"].rstrip("/"), each["name"]), set()).update(each["components"])
     lines = []
     for each in entries:
-        # A mirror's own entry has more than main, or is named for Debian; a vendor's `main` has no such components.
-        is_debians = "main" in each["components"] and "debian" in each["url"].lower().rstrip("/").rpartition("/")[2]
-        if (
-            not is_debians
-            or each["name"] not in (codename, f"{codename}-updates", f"{codename}-security")
-            or "***" in each["url"]
-            or "\n" in each["signed_by"]
-        ):
-            continue
-        has = {
-            name
-            for other in entries
-            if (other["url"].rstrip("/"), other["name"]) == (each["url"].rstrip("/"), each["name"])
-            for name in other["components"]
-        }
-        if missing := [name for name in _DEBIAN_COMPONENTS if name not in has]:
-            key = f"[signed-by={','.join(each['signed_by'].split())}] " if each["signed_by"] else ""
-            lines.append(f"deb {key}{each['url']} {each['name']} {' '.join(missing)}\n")
+        missing = [name for name in _DEBIAN_COMPONENTS if name not in has[each["url"].rstrip("/"), each["name"]]]
+        options = f"[{' '.join(each['options'])}] " if each["options"] else ""
+        # Neither a password nor an embedded key can be copied to a line.
+        if missing and "main" in each["components"] and "***" not in each["url"] and "\n" not in options:
+            lines.append(f"deb {options}{each['url']} {each['name']} {' '.join(missing)}\n")
     file = "/etc/apt/sources.list.d/gpuready-non-free.list"
     added: Repository = {
         "name": "non-free",

@@ -6,15 +6,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ....module_utils._diagnosis.finding import Failure, error, warning
+from ....module_utils._diagnosis.finding import warning
 from ....module_utils._host import boot, fabric
 from ....module_utils._host.driver import IN_TREE_MODULES
 from ....module_utils._host.snapshot import Host
+from .. import consent
 from ..model import Member, Part
 from ..settings import Settings, defaults
 
 _FILES = Path(__file__).parents[4] / "roles/nvidia_driver/files"
-_OPTIONS_FILE = "/etc/modprobe.d/gpuready-options.conf"
+_OPTIONS_FILE = "/etc/modprobe.d/zz-gpuready-nvidia.conf"  # the last value of an option wins
 _REBUILD = {
     "update-initramfs": ["update-initramfs", "-u", "-k", "all"],
     "dracut": ["dracut", "--force", "--regenerate-all"],
@@ -44,7 +45,7 @@ def module_options(host: Host, settings: Settings) -> list[dict[str, str]]:
 
 def _own_files(host: Host, settings: Settings) -> list[dict[str, str]]:
     modules = "nvidia nvidia-uvm" + (" ib_umad" if host["fabric"]["is_nvlink5"] else "")
-    persistence = "yes" if settings["nvidia_driver_persistence_mode_on"] else "no"
+    persistence = int(settings["nvidia_driver_persistence_mode_on"])
     wanted = {
         boot.BLACKLIST_FILE: "".join(f"blacklist {name}\n" for name in IN_TREE_MODULES) + "options nouveau modeset=0",
         boot.SETTINGS_FILE: f'MODULES="{modules}"\nPERSISTENCE_MODE={persistence}',
@@ -60,6 +61,12 @@ def idle_services(host: Host, names: list[str], *, can_start: bool) -> list[str]
         return service is None or service["is_disabled"] or (can_start and not service["is_active"])
 
     return list(filter(is_idle, names))
+
+
+def rebuild_initramfs(host: Host, part: Part, work: dict[str, Any]) -> None:
+    if (tool := host["boot"]["initramfs_tool"]) and not work["initramfs"]:
+        work["initramfs"] = _REBUILD[tool]
+        part.steps.append("rebuild the initramfs")
 
 
 def _why_no_reboot(member: Member) -> str | None:
@@ -78,27 +85,12 @@ def plan(member: Member, host: Host, part: Part, work: dict[str, Any]) -> None:
     paths = {each["path"] for each in own}
     work["files"] += own
     work["reload"] = boot.UNIT_FILE in paths
-    if (
-        work["reload"]
-        and any(user["in_container"] for user in host["gpu_users"])
-        and not member.settings["gpuready_allow_disruption"]
-    ):
-        cause = f"{boot.UNIT}.service must change, and reloading systemd can take the GPUs from running containers."
-        raise Failure(
-            error(
-                "gpu-lost-on-daemon-reload",
-                member.name,
-                cause=cause,
-                remedy="Drain the node, or set gpuready_allow_disruption.",
-            )
-        )
+    if work["reload"]:
+        consent.check_reload(member.name, host, member.settings, f"Changing {boot.UNIT}.service")
     if own:
         part.steps.append("keep nouveau out, and set up the driver's modules and devices at boot")
-    if (tool := host["boot"]["initramfs_tool"]) and (
-        boot.BLACKLIST_FILE in paths or host["boot"]["initramfs_is_stale"]
-    ):
-        work["initramfs"] = _REBUILD[tool]
-        part.steps.append("rebuild the initramfs")
+    if boot.BLACKLIST_FILE in paths or host["boot"]["initramfs_is_stale"]:
+        rebuild_initramfs(host, part, work)
 
     is_loaded, in_tree = bool(host["driver"]["loaded_version"]), host["driver"]["in_tree_modules"]
     is_taken = not is_loaded and any(re.match(r"(?i)nouveau|nova", gpu["bound_driver"] or "") for gpu in host["gpus"])
