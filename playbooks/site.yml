@@ -19,9 +19,12 @@
       changed_when: false
 
 - name: Change one host, then the others in batches
-  hosts: "{{ groups.gpuready_changing | default('!all') }}"
+  vars:
+    __gpu_plan_batches: >-
+      {{ hostvars[groups.gpuready_changing[0]].__gpu_plan_fleet.batches if 'gpuready_changing' in groups else [['!all']] }}
+  hosts: "{{ __gpu_plan_batches | flatten }}"
+  serial: "{{ __gpu_plan_batches | map('length') | list }}"
   gather_facts: false
-  serial: [1, "{{ gpuready_batch_size | default('25%') }}"]
   tasks:
     - name: Carry out the host's steps
       block:

@@ -14,7 +14,6 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._diagnosis.finding import Failure
-from ..module_utils._distributions import ADMIN_KUBECONFIGS
 from ..plugin_utils._action import Action
 from ..plugin_utils._kubeconfig import LARGEST, Kubeconfig, unreadable
 from ..plugin_utils._plan.access import CONTROLLER
@@ -38,22 +37,29 @@ class ActionModule(Action):
         return kubeconfig
 
     def _from_control_plane(self, survey: dict[str, Any], variables: dict[str, Any]) -> Kubeconfig:
-        host, reasons = survey["control_plane"], []
-        for path in [survey["kubeconfig"]] if survey["kubeconfig"] else ADMIN_KUBECONFIGS:
-            try:
-                content = self.call_quietly("ansible.legacy.slurp", {"src": path}, variables)["content"]
-            except AnsibleConnectionFailure as problem:
-                raise unreadable(host, f"The control plane can't be reached: {problem.message}") from None
-            except Failure as failure:
-                reasons.append(failure.findings[0]["cause"])
-                continue
-            kubeconfig = Kubeconfig(base64.b64decode(content), f"{host}:{path}", survey["context"])
-            kubeconfig.anchor_files(None)
-            is_controller = self._connection.transport == "local" and survey["delegate"] == CONTROLLER
-            if survey["delegate"] != host and not is_controller:
-                kubeconfig.reach_at(address_of(variables, host))
-            return kubeconfig
-        raise unreadable(host, f"No admin kubeconfig could be read there: {reasons[0]}")
+        host = survey["control_plane"]
+        try:
+            path = survey["kubeconfig"] or self._admin_kubeconfig(variables)
+            content = path and self.call_quietly("ansible.legacy.slurp", {"src": path}, variables)["content"]
+        except AnsibleConnectionFailure as problem:
+            raise unreadable(host, f"The control plane can't be reached: {problem.message}") from None
+        except Failure as failure:
+            raise unreadable(host, f"Its admin kubeconfig can't be read: {failure.findings[0]['cause']}") from None
+        if not content:
+            raise unreadable(host, "It has no admin kubeconfig.")
+        kubeconfig = Kubeconfig(base64.b64decode(content), f"{host}:{path}", survey["context"])
+        kubeconfig.anchor_files(None)
+        is_controller = self._connection.transport == "local" and survey["delegate"] == CONTROLLER
+        if survey["delegate"] != host and not is_controller:
+            kubeconfig.reach_at(address_of(variables, host))
+        return kubeconfig
+
+    def _admin_kubeconfig(self, variables: dict[str, Any]) -> str | None:
+        """Of a host that is outside the play, and so hasn't been examined."""
+        path: str | None = self.call_quietly("gpuready.nvidia.host_info", {}, variables)["kubernetes"][
+            "admin_kubeconfig"
+        ]
+        return path
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         survey = registered(variables, "__gpu_plan_survey")

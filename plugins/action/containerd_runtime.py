@@ -6,19 +6,27 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..module_utils._distributions import DISTRIBUTIONS
+from ..module_utils._runtime.changes import Wish
+from ..module_utils._runtime.model import HANDLER
 from ..plugin_utils._action import Action
 from ..plugin_utils._requirements import require
+
+_WITH_CONTAINERD = [name for name, each in DISTRIBUTIONS.items() if each.engine == "containerd"]
+_PLACE = ("distribution", "path", "executable", "service", "timeout")
 
 
 class ActionModule(Action):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
-        "path": {"type": "str", "default": "/etc/containerd/config.toml"},
-        "executable": {"type": "str", "default": "containerd"},
+        "distribution": {"type": "str", "default": "auto", "choices": ["auto", *_WITH_CONTAINERD]},
+        "path": {"type": "str"},
+        "executable": {"type": "str"},
+        "service": {"type": "str"},
+        "name": {"type": "str", "default": HANDLER},
         "runtime_path": {"type": "str", "default": "/usr/bin/nvidia-container-runtime"},
         "set_as_default": {"type": "bool"},
         "enable_cdi": {"type": "bool"},
-        "service": {"type": "str", "default": "containerd"},
-        "timeout": {"type": "int", "default": 60},
+        "timeout": {"type": "int"},
         "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
     }
 
@@ -27,8 +35,12 @@ class ActionModule(Action):
         from ..plugin_utils._containerd.change import change
 
         def on_host(**operation: Any) -> dict[str, Any]:
-            daemon = {name: arguments[name] or "" for name in ("path", "executable", "service")}
-            options = {**daemon, "timeout": arguments["timeout"], **operation}
-            return self.call_quietly("gpuready.nvidia._containerd_config", options, variables)
+            place = {name: arguments[name] for name in _PLACE if arguments[name] is not None}
+            return self.call_quietly("gpuready.nvidia._runtime", {**place, **operation}, variables)
 
-        return change(arguments, on_host, check_mode=self._task.check_mode, diff=self._task.diff)
+        present = arguments["state"] == "present"
+        wish = Wish(
+            arguments["name"], arguments["runtime_path"], present, arguments["set_as_default"], arguments["enable_cdi"]
+        )
+        result = change(wish, on_host, check_mode=self._task.check_mode)
+        return {name: value for name, value in result.items() if name != "diff" or self._task.diff}

@@ -8,15 +8,25 @@ import shutil
 import signal
 import tempfile
 
+from ._host.system import System
 
-def replace(path: str, content: bytes | None) -> None:
+
+def _staging_folder(path: str, *, above: bool) -> str:
+    folder = os.path.dirname(path)
+    os.makedirs(folder, mode=0o755, exist_ok=True)
+    # A rename can't cross a mount, even one of the same file system.
+    mounts = System().read("/proc/self/mountinfo") if above else ""
+    return os.path.dirname(folder) if above and f" {folder} " not in mounts else folder
+
+
+def replace(path: str, content: bytes | None, *, stage_above: bool = False) -> None:
     """Give `path` this content in one step, keeping its owner, mode, label and links. None removes it."""
     path = os.path.realpath(path)
     if content is None:
         os.unlink(path)
         return
-    os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
-    descriptor, staged = tempfile.mkstemp(prefix=".gpuready-", suffix=".tmp", dir=os.path.dirname(path))
+    folder = _staging_folder(path, above=stage_above)
+    descriptor, staged = tempfile.mkstemp(prefix=".gpuready-", suffix=".tmp", dir=folder)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)

@@ -23,6 +23,13 @@ options:
         No command is run, and no link is followed out of it.
     type: path
     default: /
+  distribution:
+    description:
+      - Whose container runtime to describe, where V(auto) picks the wrong one of several. Case doesn't matter.
+      - One of V(auto), V(containerd), V(k3s), V(rke2), V(microk8s), V(k0s), V(canonical), V(eks), V(crio), V(docker)
+        and V(podman).
+    type: str
+    default: auto
 """
 
 EXAMPLES = r"""
@@ -150,21 +157,45 @@ packages:
     - With dpkg, also its C(architecture), its C(unfinished) packages and the C(kernel_metapackages).
   returned: success
   type: dict
-containerd:
-  description:
-    - Plain containerd's C(version), C(executable) and C(config), or null where another runtime, or none, is in use.
-    - C(configured) is what its files say and C(loaded) is what the daemon runs on. Each has C(handlers), C(default)
-      and C(cdi), or is null where CRI is off.
+runtime:
+  description: The container runtime of a running host that has a GPU, or null.
   returned: success
   type: dict
+  contains:
+    distribution:
+      description: One of the values of O(distribution).
+      type: str
+    engine:
+      description: V(containerd), V(crio), V(docker) or V(podman).
+      type: str
+    version:
+      description: The engine's.
+      type: str
+    executable:
+      description: The engine's program. C(service), C(socket) and C(config) tell where the rest of it is.
+      type: str
+    method:
+      description: How it is configured; V(edit), V(template), V(drop-in), V(discovery) or V(cdi).
+      type: str
+    configured:
+      description: The C(handlers), the C(default) one and C(cdi), as its files say. Null where they don't load, or CRI is off.
+      type: dict
+    loaded:
+      description: The same, as the running daemon says. Null where it doesn't answer.
+      type: dict
+    damage:
+      description: What earlier attempts left, each with its C(kind) and C(path).
+      type: list
+      elements: dict
 kubernetes:
-  description: The C(distribution), whether the host C(is_node), its C(api_server), and the path of an C(admin_kubeconfig).
+  description: The C(distribution), whether the host C(has_kubelet) and C(is_node), its C(api_server), and the path of an C(admin_kubeconfig).
   returned: success
   type: dict
 machine:
   description:
     - The C(hostname), C(machine_id), C(boot_id), C(os), C(os_like), C(os_version), C(os_codename) and C(architecture).
     - C(platform) is V(standard), V(tegra) or V(wsl2). C(secure_boot) and C(dkms_key_enrolled) tell which modules load.
+    - C(immutable) is V(talos), V(bottlerocket), V(cos), V(rhcos) or null.
   returned: success
   type: dict
 is_live:
@@ -186,17 +217,23 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._diagnosis.finding import Failure, error
 from ..module_utils._diagnosis.host import diagnose, judged
+from ..module_utils._distributions import DISTRIBUTIONS
 from ..module_utils._host.snapshot import observe
 from ..module_utils._host.system import System
 
 
 def main() -> None:
-    module = AnsibleModule({"root": {"type": "path", "default": "/"}}, supports_check_mode=True)
-    root = module.params["root"]
+    options = {"root": {"type": "path", "default": "/"}, "distribution": {"default": "auto"}}
+    module = AnsibleModule(options, supports_check_mode=True)
+    root, distribution = module.params["root"], (module.params["distribution"] or "auto").strip().lower()
     if not os.path.isdir(root):
         module.fail_json(msg=f"root must be a directory, and {root} isn't one.")
-    host = observe(System(root))
+    if distribution not in ("auto", *DISTRIBUTIONS):
+        cause = f"The distribution must be one of auto, {', '.join(DISTRIBUTIONS)}, not {distribution}."
+        module.fail_json(**Failure(error("setting-invalid", root, cause=cause, remedy="Correct it.")).result())
+    host = observe(System(root), distribution)
     module.exit_json(**judged(host), findings=diagnose(host, host["machine"]["hostname"] or root))
 
 

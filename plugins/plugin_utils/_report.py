@@ -9,8 +9,9 @@ from typing import Any
 
 from ..module_utils._diagnosis.finding import Finding, describe, merged, printable
 from ..module_utils._host.snapshot import Host
+from ..module_utils._runtime.model import Runtime
 from ._plan.cluster import names
-from ._plan.model import HostPlan, Member, Observed, Plan
+from ._plan.model import HostPlan, Member, Observed, Owners, Plan
 
 _COLUMNS = ("HOST", "GPUS", "DRIVER", "TOOLKIT", "RUNTIME", "OFFERS", "RESULT")
 
@@ -51,19 +52,23 @@ class Run:
     tested: dict[str, Any] = field(default_factory=dict)
 
 
-def _host_cells(host: Host) -> list[str]:
+def _runtime_cell(runtime: Runtime | None) -> str:
+    if not runtime:
+        return "-"
+    names = ", ".join(dict.fromkeys((runtime["distribution"], runtime["engine"])))
+    return f"{names} {runtime['version'] or ''}".strip() + (
+        ", CDI" if runtime["loaded"] and runtime["loaded"]["cdi"] else ""
+    )
+
+
+def _host_cells(host: Host, owners: Owners) -> list[str]:
     models = {(gpu["model"] or gpu["architecture"]).removeprefix("NVIDIA ") for gpu in host["gpus"]}
-    driver, containerd = host["driver"], host["containerd"]
-    runtime = host["kubernetes"]["distribution"] or "-"
-    if containerd:
-        runtime += f" {containerd['version']}" + (
-            ", CDI" if containerd["loaded"] and containerd["loaded"]["cdi"] else ""
-        )
+    driver, to_come = host["driver"], "operator's" if owners.operator_has_driver else "-"
     return [
         f"{len(host['gpus'])} x {', '.join(sorted(models))}",
-        f"{driver['version']} ({driver['origin']})" if driver["version"] else "-",
-        host["toolkit"]["version"] or "-",
-        runtime,
+        f"{driver['version']} ({driver['origin']})" if driver["version"] else to_come,
+        "operator's" if owners.toolkit == "operator" else host["toolkit"]["version"] or "-",
+        _runtime_cell(host["runtime"]),
     ]
 
 
@@ -114,9 +119,14 @@ class Table:
         return self._node_result(host["node"]) if host["node"] else ("host ready, no cluster", True)
 
     def _row(self, member: Member) -> list[str]:
-        node = self._nodes.get(self._run.plan["hosts"][member.name]["node"] or "")
+        planned = self._run.plan["hosts"][member.name]
+        node = self._nodes.get(planned["node"] or "")
         offers = ", ".join(f"{count} {resource}" for resource, count in node["resources"].items()) if node else ""
-        cells = _host_cells(member.snapshot) if member.snapshot and member.has_gpu else ["-"] * 4
+        cells = (
+            _host_cells(member.snapshot, Owners(**planned["owners"]))
+            if member.snapshot and member.has_gpu
+            else ["-"] * 4
+        )
         return [printable(cell) for cell in (member.name, *cells, offers or "-", self._results[member.name][0])]
 
     def lines(self) -> list[str]:

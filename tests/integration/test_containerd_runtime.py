@@ -18,7 +18,7 @@ def configure(*arguments, **options):
 
 
 def daemon():
-    return module("gpu-1", "host_info", "--become")["containerd"]
+    return module("gpu-1", "host_info", "--become")["runtime"]
 
 
 @pytest.fixture(autouse=True)
@@ -43,10 +43,11 @@ def test_the_daemon_gets_the_handler_once_and_absent_takes_it_away():
     }
     assert daemon()["invocation"] == running["invocation"]
     assert sh("gpu-1", f"stat -c '%U %a' {CONFIG}").split() == ["ops", "640"]
-    assert sh("gpu-1", f"cat {first['backup']}") == ORIGINAL
+    assert sh("gpu-1", f"cat {first['backups'][0]}") == ORIGINAL
 
     assert configure(state="absent")["restarted"]
     assert daemon()["loaded"] == {"handlers": {"runc": ""}, "default": "runc", "cdi": False}
+    assert sh("gpu-1", f"cat {CONFIG}") == ORIGINAL
 
 
 def test_a_file_that_the_daemon_hasnt_read_yet_is_finished_by_a_restart():
@@ -57,15 +58,23 @@ def test_a_file_that_the_daemon_hasnt_read_yet_is_finished_by_a_restart():
     assert "nvidia" in daemon()["loaded"]["handlers"]
 
 
+def test_an_interrupted_edit_that_containerd_doesnt_start_on_is_taken_back():
+    configure(service="")
+    refuses = f"[Service]\nExecStartPre=/bin/sh -c '! grep nvidia {CONFIG}'\n"
+    put("gpu-1", "/run/systemd/system/containerd.service.d/refuse.conf", refuses)
+    sh("gpu-1", "systemctl daemon-reload")
+
+    result = configure()
+
+    sh("gpu-1", "rm -r /run/systemd/system/containerd.service.d; systemctl daemon-reload")
+    assert "The old state is back, and containerd runs on it" in result["msg"]
+    assert sh("gpu-1", f"cat {CONFIG}") == ORIGINAL
+
+
+# test_containerd_configs.py has the shapes of files. These are the ones that a running daemon must judge.
 SHAPES = {
     "no file": {},
-    "empty": {CONFIG: ""},
-    "version 1": {CONFIG: '[plugins.cri]\n  sandbox_image = "mine:1"\n'},
-    "no handlers": {CONFIG: f'version = 2\n[{CRI}]\nsandbox_image = "mine:1"'},
-    "CRLF": {CONFIG: ORIGINAL.replace("\n", "\r\n")},
-    "inline tables": {
-        CONFIG: f'version = 2\n[{CRI}.containerd]\nruntimes = {{ runc = {{ runtime_type = "io.containerd.runc.v2" }} }}\n'
-    },
+    "Docker's stock file": {CONFIG: 'disabled_plugins = ["cri"]\n'},
     "in an import": {
         CONFIG: 'version = 2\nimports = ["/etc/containerd/d/*.toml"]\n',
         "/etc/containerd/d/cri.toml": ORIGINAL,
@@ -82,6 +91,7 @@ def test_only_what_was_asked_for_changes(files):
     sh("gpu-1", f"rm {CONFIG}")
     for path, content in files.items():
         put("gpu-1", path, content)
+    sh("gpu-1", "systemctl restart containerd")
     before = image()
 
     result = configure(enable_cdi=True)
@@ -96,12 +106,11 @@ def test_only_what_was_asked_for_changes(files):
     [
         ("version = 2\n[plugins\n", {}, "containerd-config-invalid"),
         ("#" * 2**20 + "\n", {}, "containerd-config-invalid"),
-        ('disabled_plugins = ["cri"]\n', {}, "containerd-cri-disabled"),
         (ORIGINAL, {"runtime_path": "/nowhere"}, "stale-runtime-binary"),
         (ORIGINAL, {"executable": "/nowhere"}, "containerd-not-found"),
         (ORIGINAL, {"service": "nothing"}, "service-not-found"),
     ],
-    ids=["syntax", "too large", "CRI off", "no runtime", "no containerd", "no service"],
+    ids=["syntax", "too large", "no runtime", "no containerd", "no service"],
 )
 def test_bad_input_is_refused_and_the_file_is_untouched(content, options, code):
     put("gpu-1", CONFIG, content)

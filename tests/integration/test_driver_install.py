@@ -4,26 +4,17 @@ import json
 import subprocess
 
 import pytest
-import yaml
 
-from lab import control, paths
+from lab import control
 from lab.archive import site
 from lab.archive.catalog import NEWER, NEXT_BRANCH, OLDER
-from lab.client import host_state, module, packages, playbook, put, sh
+from lab.client import host_state, module, packages, playbook, put, role_alone, sh
 from lab.shell import wait_until
 
 SCENARIO = "bare"
 EXPECTED = {"debian": NEXT_BRANCH, "ubuntu": NEWER, "signed": OLDER, "rocky": NEWER, "sles": OLDER}
 REPOSITORIES = "ls /etc/apt/sources.list.d /etc/yum.repos.d /etc/zypp/repos.d 2>/dev/null || true"
 PASSWORD = "hunter2-of-the-proxy"
-
-
-def role_alone(name, hosts, *arguments, **variables):
-    """Runs a role on all its hosts at once. `hosts` has each one's own variables."""
-    play, inventory = paths.STATE / "role.yml", paths.STATE / "role-hosts.yml"
-    play.write_text(yaml.safe_dump([{"hosts": "chosen", "gather_facts": False, "roles": [f"gpuready.nvidia.{name}"]}]))
-    inventory.write_text(yaml.safe_dump({"chosen": {"hosts": hosts}}))
-    return playbook(play, f"--inventory={paths.INVENTORY}", f"--inventory={inventory}", *arguments, **variables)
 
 
 def failure_of(ran, host):
@@ -57,7 +48,7 @@ def test_what_the_repositories_lack_is_refused_before_any_package_changes():
     sh("ubuntu", "mv /run/switch /sys/bus/pci/devices/0000:63:00.0")
     failures = {host: failure_of(ran, host) for host in wishes}
     assert failures.pop("signed")["code"] == "kernel-headers-unavailable"
-    assert {each["code"] for each in failures.values()} == {"package-version-conflict"}
+    assert {each["code"] for each in failures.values()} == {"package-version-conflict"}, failures
     assert f"nvidia-driver-cuda: 595.91.07, {NEXT_BRANCH}" in failures["debian"]["evidence"]
     assert "no stream 595-open" in failures["rocky"]["cause"]
     assert "retired" in failures["ubuntu"]["cause"]

@@ -4,7 +4,7 @@ import yaml
 
 from lab import paths
 from lab.archive.site import TOOLKIT_URL
-from lab.client import get, host_state, kubectl, playbook, put, sh
+from lab.client import apply, get, host_state, kubectl, playbook, put, role_alone, sh
 
 SCENARIO = "fleet"
 CONFIG = "/etc/containerd/config.toml"
@@ -29,17 +29,46 @@ def test_a_repository_with_the_wrong_signature_stops_at_the_first_host():
 
 def test_a_containerd_that_wont_start_is_put_back_and_the_rollout_stops():
     original = sh("gpu-1", f"cat {CONFIG}")
-    refuses = f"[Service]\nExecStartPre=/bin/sh -c 'if grep -q nvidia {CONFIG}; then echo no nvidia here; exit 1; fi'\n"
-    put("gpu-1", "/etc/systemd/system/containerd.service.d/refuse.conf", refuses)
+    container = {"name": "main", "image": "lab.invalid/pause:1"}
+    apply(
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": "user"},
+            "spec": {"nodeName": "gpu-1", "containers": [container]},
+        }
+    )
+    kubectl("wait", "--for=condition=Ready", "pod/user")
+    process = sh("gpu-1", "pgrep -fx 'sleep 2147483647'")
+    # containerd itself then ends at its start, which no dump of the config could have foretold.
+    command = f"/bin/sh -c 'exec containerd $$(grep -q nvidia {CONFIG} && echo --log-level=none)'"
+    put(
+        "gpu-1", "/etc/systemd/system/containerd.service.d/refuse.conf", f"[Service]\nExecStart=\nExecStart={command}\n"
+    )
     sh("gpu-1", "systemctl daemon-reload")
 
     ran = playbook("site")
 
-    ran.failed_with("containerd-restart-failed", "no nvidia here", "The old file is back, and containerd runs on it")
+    ran.failed_with(
+        "containerd-restart-failed", "not a valid logrus Level", "The old state is back, and containerd runs on it"
+    )
     assert ran.results["gpu-2"] == "not reached"
     assert sh("gpu-1", f"cat {CONFIG}") == original
-    assert sh("gpu-1", "systemctl is-active containerd").strip() == "active"
+    kubectl("wait", "--for=condition=Ready", "node/gpu-1", "pod/user")
+    assert sh("gpu-1", "pgrep -fx 'sleep 2147483647'") == process
+
+
+def test_the_role_alone_stops_at_its_canary_too_and_then_provides_the_runtime_class():
+    hosts = {"gpu-1": {}, "gpu-2": {}}
+    role_alone("nvidia_container_toolkit", hosts).succeeded()
+    before = host_state("gpu-2")
+
+    role_alone("nvidia_runtime", hosts).failed_with("Not changed, since the change failed on gpu-1")
+
+    assert host_state("gpu-2") == before
     sh("gpu-1", "rm -r /etc/systemd/system/containerd.service.d; systemctl daemon-reload")
+    role_alone("nvidia_runtime", {"gpu-2": {}}).succeeded()
+    assert get("runtimeclass", "nvidia")["handler"] == "nvidia"
 
 
 def test_a_host_that_is_worse_after_its_change_stops_the_rollout():
@@ -49,7 +78,8 @@ def test_a_host_that_is_worse_after_its_change_stops_the_rollout():
 
     ran = playbook("site")
 
-    assert (ran.results["gpu-1"], ran.results["gpu-2"]) == ("failed: host-driver-not-found", "not reached")
+    assert ran.results["gpu-1"] == "failed: host-driver-not-found"
+    assert get("crds")["items"] == []
     sh(
         "gpu-1",
         "rm -r /etc/systemd/system/containerd.service.d; systemctl daemon-reload; mv /root/nvidia-smi /usr/bin/",

@@ -7,7 +7,20 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from lab.client import apply, cluster_module, codes, get, helm, helm_revisions, host_state, kubectl, playbook, put, sh
+from lab.client import (
+    apply,
+    cluster_module,
+    codes,
+    get,
+    helm,
+    helm_revisions,
+    host_state,
+    kubectl,
+    playbook,
+    pod_ids,
+    put,
+    sh,
+)
 from lab.delegate import lend_cluster_tools
 from lab.shell import wait_until
 
@@ -116,11 +129,7 @@ def test_without_cdi_the_cluster_looks_ready_and_the_test_pod_gets_no_gpu():
 
 
 def test_site_mends_cdi_while_pods_keep_running_and_proves_the_node_again():
-    def containers():
-        pods = get("pods", "--namespace=gpu-operator")["items"]
-        return {status["containerID"] for pod in pods for status in pod["status"]["containerStatuses"]}
-
-    before = containers()
+    before = pod_ids()
     sh("gpu-1", f"sed -i '/enable_cdi/d' {CONFIG}")
     restart_containerd()
 
@@ -128,7 +137,7 @@ def test_site_mends_cdi_while_pods_keep_running_and_proves_the_node_again():
 
     assert ran.steps[1:3] == ["switch CDI on in containerd", "restart containerd"]
     assert ran.results["gpu-1"] == "proven"
-    assert containers() == before
+    assert pod_ids() == before
     assert helm_revisions() == 1
 
 

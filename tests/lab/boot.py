@@ -1,6 +1,7 @@
 """Process 1 of the lab's namespaces: builds everything, says so, and stays."""
 
 import os
+import shutil
 import socket
 import sys
 import time
@@ -60,6 +61,7 @@ def main(name, *lab_cgroups):
     site.ensure_built()
     network.connect(lab)
     public_key = write_access(lab.hosts)
+    shutil.copy(images.BUSYBOX_LAYER, paths.SCRATCH / "shared")
     for each in lab.hosts:
         host.prepare(each, public_key)
     if lab.control_plane:

@@ -105,6 +105,14 @@ def put(host, path, content):
     sh(host, f"mkdir -p $(dirname {path}); cat > {path}", input=content)
 
 
+def role_alone(name, hosts, *arguments, **variables):
+    """Runs a role in a play of its own. `hosts` has each one's own variables."""
+    play, inventory = paths.STATE / "role.yml", paths.STATE / "role-hosts.yml"
+    play.write_text(yaml.safe_dump([{"hosts": "chosen", "gather_facts": False, "roles": [f"gpuready.nvidia.{name}"]}]))
+    inventory.write_text(yaml.safe_dump({"chosen": {"hosts": hosts}}))
+    return playbook(play, f"--inventory={paths.INVENTORY}", f"--inventory={inventory}", *arguments, **variables)
+
+
 def host_state(host):
     return sh(host, _HOST_STATE)
 
@@ -115,6 +123,14 @@ def kubectl(*arguments, **options):
 
 def get(*arguments):
     return json.loads(kubectl("get", "--output=json", *arguments))
+
+
+def pod_ids():
+    """The running containers, to show that none was restarted."""
+    statuses = [
+        each for pod in get("pods", "--all-namespaces")["items"] for each in pod["status"].get("containerStatuses", [])
+    ]
+    return {each["containerID"] for each in statuses if "running" in each["state"]}
 
 
 def apply(manifest):

@@ -4,14 +4,16 @@ import json
 import subprocess
 
 from lab import paths
+from lab.distributions import layout
 from lab.host import add_unit
 from lab.network import API_SERVICE_ADDRESS
 from lab.pki import Authority
-from lab.shell import wait_until, write
+from lab.shell import run, wait_until, write
 
 BIN = "/opt/kubernetes/bin"
 PKI = "/etc/kubernetes/pki"
-AS_ADMIN = "--kubeconfig=/etc/kubernetes/admin.conf --leader-elect=false --secure-port=0"
+OWN_KUBECONFIG = "--kubeconfig=/etc/kubernetes/lab.conf"
+AS_ADMIN = f"{OWN_KUBECONFIG} --leader-elect=false --secure-port=0"
 
 KUBELET_CONFIG = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -40,14 +42,27 @@ def configure(scenario):
     _configure_control_plane(scenario.control_plane, authority)
     for host in scenario.hosts:
         _configure_kubelet(host, authority, server)
+        if host.control_plane or host.has_admin:
+            # A loopback address, as the distributions write it: of no use to the controller as it stands.
+            write(host.root / f".{layout(host).admin_kubeconfig}", authority.kubeconfig(layout(host).api_server), 0o600)
+        if host.has_admin:
+            _relay(host, "kube-relay", layout(host).api_server.rpartition(":")[2], server.removeprefix("https://"))
+
+
+def _relay(host, name, listening, target):
+    write(host.root / f"etc/systemd/system/{name}.socket", f"[Socket]\nListenStream={listening}\n")
+    add_unit(host, name, f"/usr/lib/systemd/systemd-socket-proxyd {target}", f"Sockets={name}.socket")
+
+
+def _part_of(host):
+    return f"{layout(host).unit}.service" if layout(host).embeds_kubernetes else ""
 
 
 def _configure_control_plane(host, authority):
     certificate, key = authority.issue("kube-apiserver", addresses=["127.0.0.1", host.address, API_SERVICE_ADDRESS])
     write(host.root / f".{PKI}/apiserver.crt", certificate)
     write(host.root / f".{PKI}/apiserver.key", key, 0o600)
-    # A loopback address, as K3s, RKE2 and k0s write it: of no use to the controller as it stands.
-    write(host.root / "etc/kubernetes/admin.conf", authority.kubeconfig("https://127.0.0.1:6443"), 0o600)
+    write(host.root / "etc/kubernetes/lab.conf", authority.kubeconfig("https://127.0.0.1:6443"), 0o600)
     add_unit(host, "etcd", f"{BIN}/etcd --data-dir=/var/lib/etcd --heartbeat-interval=10 --election-timeout=100")
     add_unit(
         host,
@@ -58,10 +73,10 @@ def _configure_control_plane(host, authority):
         f" --kubelet-client-certificate={PKI}/apiserver.crt --kubelet-client-key={PKI}/apiserver.key"
         " --kubelet-preferred-address-types=InternalIP --service-account-issuer=https://kubernetes.default.svc"
         f" --service-account-key-file={PKI}/apiserver.crt --service-account-signing-key-file={PKI}/apiserver.key",
+        "KillSignal=SIGKILL",  # it would wait a minute for its watchers
+        part_of=_part_of(host),
     )
-    ready = (
-        f"/bin/sh -c 'until {BIN}/kubectl --kubeconfig=/etc/kubernetes/admin.conf get --raw=/readyz; do sleep .3; done'"
-    )
+    ready = f"/bin/sh -c 'until {BIN}/kubectl {OWN_KUBECONFIG} get --raw=/readyz; do sleep .3; done'"
     add_unit(host, "kube-api-ready", ready, "Type=oneshot\nRemainAfterExit=yes\nRestart=no")
     add_unit(
         host,
@@ -70,33 +85,33 @@ def _configure_control_plane(host, authority):
         after="kube-api-ready",
     )
     add_unit(host, "kube-scheduler", f"{BIN}/kube-scheduler {AS_ADMIN}", after="kube-api-ready")
-    write(
-        host.root / "etc/systemd/system/kube-service.socket",
-        f"[Socket]\nListenStream={API_SERVICE_ADDRESS}:443\n",
-    )
-    add_unit(
-        host, "kube-service", "/usr/lib/systemd/systemd-socket-proxyd 127.0.0.1:6443", "Sockets=kube-service.socket"
-    )
+    _relay(host, "kube-service", f"{API_SERVICE_ADDRESS}:443", "127.0.0.1:6443")
 
 
 def _configure_kubelet(host, authority, server):
     write(host.root / f".{PKI}/ca.crt", authority.certificate)
     kubeconfig = authority.kubeconfig(server, f"system:node:{host.name}", "system:nodes")
-    write(host.root / "etc/kubernetes/kubelet.conf", kubeconfig, 0o600)
+    own = layout(host)
+    write(host.root / f".{own.kubelet_kubeconfig}", kubeconfig, 0o600)
     write(host.root / "etc/kubernetes/kubelet.json", json.dumps(KUBELET_CONFIG))
     ipam = {"type": "host-local", "subnet": host.pod_network, "routes": [{"dst": "0.0.0.0/0"}]}
     network = {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "ptp", "ipam": ipam}]}
     write(host.root / "etc/cni/net.d/10-lab.conflist", json.dumps(network))
+    version = run(paths.KUBERNETES / "bin/kubelet", "--version").split()[1].partition("-")[0]
+    load_images = f"ctr --address={own.socket} -n k8s.io images import /opt/lab/images.tar"
     add_unit(
         host,
-        "kubelet",
-        f"{BIN}/kubelet --config=/etc/kubernetes/kubelet.json --kubeconfig=/etc/kubernetes/kubelet.conf"
-        f" --node-ip={host.address}",
+        # No distribution has a unit by that name.
+        "lab-kubelet" if host.distribution else "kubelet",
+        f"{BIN}/kubelet --config=/etc/kubernetes/kubelet.json --kubeconfig={own.kubelet_kubeconfig}"
+        f" --container-runtime-endpoint=unix://{own.socket} --node-ip={host.address}"
+        f" {own.kubelet_flags.format(version=version)}",
+        f"ExecStartPre=/bin/sh -c '[ -e /etc/lab-has-images ] || {load_images} && touch /etc/lab-has-images'\n"
         # Started before the API answers, a kubelet backs off for seconds.
-        "ExecStartPre=/usr/bin/ctr -n k8s.io images import /opt/lab/images.tar\n"
-        f"ExecStartPre=/bin/sh -c 'until {BIN}/kubectl --kubeconfig=/etc/kubernetes/kubelet.conf get --raw=/readyz;"
+        f"ExecStartPre=/bin/sh -c 'until {BIN}/kubectl --kubeconfig={own.kubelet_kubeconfig} get --raw=/readyz;"
         " do sleep .3; done'",
-        after="containerd",
+        after=f"{own.unit}.service",
+        part_of=_part_of(host),
     )
 
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab import images, keeper, paths, scenario
+from lab import containerds, images, keeper, paths, scenario
 from lab.archive import debian
 from lab.shell import LabError, wait_until
 
@@ -23,6 +23,8 @@ def up(name, owner=0):
         if host.is_real:
             debian.ensure_fetched(host.os)
     images.ensure_host_image()
+    if any(host.containerd for host in scenario.load(name).hosts):
+        containerds.newest()  # fetched now, since the lab has no route out
     keeper.stop()
     shutil.rmtree(paths.STATE, ignore_errors=True)
     paths.STATE.mkdir(parents=True, mode=0o700)

@@ -5,19 +5,19 @@ import shutil
 import subprocess
 import uuid
 
-from lab import cgroups, images, paths, presentation
+from lab import cgroups, distributions, images, paths, presentation
 from lab.shell import run, write
 
 # Overlays don't nest, so these are plain directories.
 PLAIN_DIRECTORIES = ("/var/lib/containerd", "/var/lib/kubelet")
 
 
-def add_unit(host, name, command, service="", after="basic.target"):
+def add_unit(host, name, command, service="", after="basic.target", part_of=""):
     after = after if "." in after else f"{after}.service"
     units = host.root / "etc/systemd/system"
     write(
         units / f"{name}.service",
-        f"[Unit]\nAfter={after}\nStartLimitIntervalSec=0\n"
+        f"[Unit]\nAfter={after}\nPartOf={part_of}\nStartLimitIntervalSec=0\n"
         f"[Service]\nExecStart={command}\nRestart=always\nRestartSec=1\n{service}\n",
     )
     (units / f"multi-user.target.wants/{name}.service").symlink_to(f"../{name}.service")
@@ -43,6 +43,7 @@ def prepare(host, public_key):
     # The kernel is the machine's, so no host may load a module into it.
     (host.root / "etc/systemd/system/systemd-modules-load.service").symlink_to("/dev/null")
     write(host.root / "etc/containerd/config.toml", (paths.SOURCE / "files/containerd.toml").read_text())
+    distributions.install(host, add_unit)
     presentation.present(host)
 
 

@@ -18,6 +18,7 @@ PACKAGES = (
     "procps,python3,python3-apt,python3-grpcio,sudo,systemd,systemd-sysv"
 )
 RPM_TOOLS = "createrepo-c,dnf,dnf-plugins-core,gnupg,rpm,zypper"
+ENGINES = "docker-cli,docker.io,podman"
 PAUSE_IMAGE = "lab.invalid/pause:1"
 
 # Any edit of this file may change what is built, so it names the folder.
@@ -48,7 +49,7 @@ def ensure_host_image():
     print(f"Building the hosts' image (Debian {SUITE}); this happens once.", flush=True)
     shutil.rmtree(paths.IMAGES, ignore_errors=True)
     FOLDER.mkdir(parents=True)
-    build_root(SUITE, HOST_ROOT, f"--include={RPM_TOOLS}")
+    build_root(SUITE, HOST_ROOT, f"--include={RPM_TOOLS},{ENGINES}")
     _build_busybox_layer()
     _build_python_layer()
     done.touch()

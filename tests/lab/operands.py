@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from lab import images, paths
+from lab.archive import contents
 from lab.shell import run, write
 
 CHART = paths.STATE / "chart"
@@ -25,6 +26,8 @@ PROGRAMS = {
     "nfd-master": "idle",
     "nfd-worker": "nfd_worker",
     "nvidia-device-plugin": "device_plugin",
+    "nvidia-driver": "driver",
+    "nvidia-toolkit": "toolkit",
     "nvidia-validator": "validator",
 }
 
@@ -53,7 +56,9 @@ def prepare_chart():
 def _image_names():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
     release = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
-    components = [values[name] for name in ("operator", "validator", "devicePlugin", "gfd", "dcgmExporter")]
+    components = [
+        values[name] for name in ("operator", "validator", "driver", "toolkit", "devicePlugin", "gfd", "dcgmExporter")
+    ]
     return sorted({f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in components})
 
 
@@ -66,6 +71,12 @@ def _nfd_image_names():
 def write_images(target):
     root = paths.SCRATCH / "operands"
     shutil.copytree(paths.STANDINS / "operands", root / "opt/operands")
+    shutil.copy(paths.STANDINS / "runtimes/labconfig.py", root / "opt/operands")
+    driver = yaml.safe_load((CHART / "values.yaml").read_text())["driver"]["version"]
+    write(root / "opt/driver/nvidia.ko", contents.module(driver))
+    write(root / "opt/driver/usr/bin/nvidia-smi", contents.program("driver", "nvidia-smi", driver), 0o755)
+    write(root / "opt/toolkit/nvidia-container-runtime", contents.program("toolkit", "nvidia-container-runtime"), 0o755)
+    write(root / "opt/toolkit/nvidia-cdi-hook", "#!/bin/sh\n", 0o755)
     for command, module in PROGRAMS.items():
         write(root / "usr/bin" / command, f"#!/bin/sh\nexec python3 -u /opt/operands/{module}.py\n", 0o755)
     if real_operator := os.environ.get("GPUREADY_LAB_OPERATOR"):

@@ -48,7 +48,7 @@ class Authority:
         """A certificate and its key, in PEM."""
         key = ec.generate_private_key(ec.SECP256R1())
         names = [x509.IPAddress(ipaddress.ip_address(address)) for address in addresses]
-        extensions = [x509.SubjectAlternativeName(names)] if names else []
+        extensions = [x509.SubjectAlternativeName([*names, x509.DNSName("localhost")])] if names else []
         return self._sign(_name(common_name, group), key, extensions), _pem(key)
 
     def kubeconfig(self, server, user="kubernetes-admin", group="system:masters"):

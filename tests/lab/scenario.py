@@ -24,6 +24,11 @@ class Host:
     driver: str = ""
     loaded: str = ""  # the module in the kernel, where it is not the installed driver's
     control_plane: bool = False
+    distribution: str = ""  # plain containerd if empty
+    containerd: str = ""  # `newest` for the distribution's own; else the image's
+    data_dir: str = ""
+    docker: bool = False  # beside the distribution
+    has_admin: bool = False  # it passes for a second server: it has an admin kubeconfig, and relays to the API
 
     @property
     def is_real(self):

@@ -1,7 +1,11 @@
 """The inputs of a plan, for unit tests."""
 
+import posixpath
+
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.host import diagnose
+from ansible_collections.gpuready.nvidia.plugins.module_utils._distributions import DISTRIBUTIONS
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet, host, settings
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import PARTS, Member, Observed
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import PARTS, Member, Observed, Owners
 
 from support.hosts import WORKING, probe, toolkit
 
@@ -16,31 +20,49 @@ OUR_VALUES = {
 }
 
 
-def containerd(runtimes=STOCK, **changes):
+def runtime(runtimes=STOCK, distribution="containerd", **changes):
+    """As the probe describes one that runs at its usual paths."""
+    known = DISTRIBUTIONS[distribution]
+    config = known.config.format(data=known.data_dir)
+    programs = {name: True for name, program in (runtimes or STOCK)["handlers"].items() if program}
     return {
+        "distribution": distribution,
+        "engine": known.engine,
+        "method": known.method,
+        "executable": known.executable.format(data=known.data_dir),
+        "service": next(reversed(known.units), None),
+        "socket": known.socket,
+        "config": config,
+        "own_file": posixpath.join(posixpath.dirname(config), known.own_file) if known.own_file else None,
+        "log_file": None,
         "version": "1.7.24",
-        "executable": "/usr/bin/containerd",
-        "config": "/etc/containerd/config.toml",
+        "config_version": 2,
         "config_error": None,
         "configured": runtimes,
         "loaded": runtimes,
-        "nvidia_binary_exists": bool(runtimes) and "nvidia" in runtimes["handlers"],
+        "programs": programs,
+        "discoverable": (runtimes or STOCK)["handlers"].get("nvidia"),
+        "finds_runc": True,
+        "cgroup_drivers": {},
+        "damage": [],
+        "has_rival": False,
         "restart_spares_containers": True,
         "invocation": "first",
         **changes,
     }
 
 
-def member(*layers, name="gpu-1", given=None, is_node=True, distribution="containerd", **facts):
+def member(*layers, name="gpu-1", given=None, is_node=True, **facts):
     """A host with the files of `layers`, and with what only a running one shows in `facts`."""
-    snapshot = {**probe(*layers or [WORKING]), "containerd": containerd(), **facts}
+    snapshot = {**probe(*layers or [WORKING]), "runtime": runtime(), **facts}
     snapshot["machine"] |= {"hostname": name, "boot_id": f"boot of {name}", "machine_id": f"id of {name}"}
-    snapshot["kubernetes"] |= {"distribution": distribution, "is_node": is_node}
-    return Member(name, {**settings.defaults(), **(given or {})}, snapshot, snapshot["findings"])
+    distribution = snapshot["runtime"] and snapshot["runtime"]["distribution"]
+    snapshot["kubernetes"] |= {"distribution": distribution, "is_node": is_node, "has_kubelet": is_node}
+    return Member(name, {**settings.defaults(), **(given or {})}, snapshot, diagnose(snapshot, name))
 
 
 def converged(**changes):
-    return member(WORKING, toolkit(), **{"containerd": containerd(READY), **changes})
+    return member(WORKING, toolkit(), **{"runtime": runtime(READY), **changes})
 
 
 def node(name="gpu-1", **changes):
@@ -50,6 +72,10 @@ def node(name="gpu-1", **changes):
         "stage": None,
         "resources": {},
         "runtime": "containerd://1.7.24",
+        "kubelet_version": "v1.34.3",
+        "distribution": "containerd",
+        "immutable": None,
+        "is_control_plane": False,
         "proof": None,
     }
     return {"name": name, "machine_id": f"id of {name}", "boot_id": f"boot of {name}", **facts, **changes}
@@ -57,13 +83,17 @@ def node(name="gpu-1", **changes):
 
 def proven(by):
     return node(
-        by.name, has_gpu=True, stage="ready", resources={"nvidia.com/gpu": 1}, proof=host.fingerprint(by.snapshot)
+        by.name,
+        has_gpu=True,
+        stage="ready",
+        resources={"nvidia.com/gpu": 1},
+        proof=host.fingerprint(by.snapshot, Owners()),
     )
 
 
 def operator(**changes):
     facts = {"namespace": "gpu-operator", "release": "gpu-operator", "version": "v26.7.0", "runtime_class": "nvidia"}
-    return {**facts, "driver": False, "toolkit": False, "cdi": True, **changes}
+    return {**facts, "driver": False, "toolkit": False, "cdi": True, "toolkit_socket": None, **changes}
 
 
 def cluster(*nodes, **changes):

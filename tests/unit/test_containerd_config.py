@@ -1,20 +1,18 @@
 import pytest
 import tomlkit
-from ansible_collections.gpuready.nvidia.plugins.module_utils._containerd import dump
 from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding import Failure
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._containerd import effects, toml_edit
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._containerd.config import (
-    Config,
-    File,
-    Request,
-    with_imports,
-)
-from hypothesis import given
+from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime import dump
+from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime.changes import Wish
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._containerd import effects, marks, toml_edit
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._containerd.config import Config
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._containerd.files import File, with_imports
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from support.containerd_configs import flattened
+
 V2, V3 = 'plugins."io.containerd.grpc.v1.cri"', 'plugins."io.containerd.cri.v1.runtime"'
-PRESENT = Request(present=True, runtime_path="/bin/nv", set_as_default=None, enable_cdi=None)
-ABSENT = Request(present=False, runtime_path="", set_as_default=None, enable_cdi=None)
+PRESENT = Wish("nvidia", "/bin/nv")
 SYSTEMD = f"""version = 2
 # about crun
 [{V2}.containerd]
@@ -27,8 +25,8 @@ SYSTEMD = f"""version = 2
 """
 
 
-def edited(text, major=1, request=PRESENT):
-    return Config([File("/c.toml", text)], major).edit(request)[1]
+def edited(text, version=(1, 7), base="runc"):
+    return Config([File("/c.toml", text)], version, base=base).with_handler(PRESENT)[0]
 
 
 def handlers(file, table):
@@ -36,7 +34,7 @@ def handlers(file, table):
 
 
 def test_the_handler_is_a_copy_of_the_default_one():
-    assert handlers(edited(SYSTEMD), dump.CRI_V2)["nvidia"] == {
+    assert handlers(edited(SYSTEMD, base="crun"), dump.CRI_V2)["nvidia"] == {
         "runtime_type": "io.containerd.runc.v2",
         "base_runtime_spec": "/etc/spec.json",
         "options": {"SystemdCgroup": True, "BinaryName": "/bin/nv"},
@@ -50,21 +48,23 @@ def test_the_text_is_only_added_to_and_absent_gives_it_back(text):
     assert after.startswith(text)
     assert after.count("\r\n") in (0, after.count("\n"))
     assert edited(after).content == after
-    assert edited(after, request=ABSENT).content == text
+    assert Config([File("/c.toml", after)], (1, 7)).without_handler("nvidia", keep_cri_on=False)[0][0].content == text
 
 
 @pytest.mark.parametrize(
-    ("text", "major", "table", "names"),
+    ("text", "version", "table", "names"),
     [
-        ("", 1, "cri", ["runc", "nvidia"]),
-        ("version = 2\n", 1, dump.CRI_V2, ["runc", "nvidia"]),
-        ("version = 2\n", 2, dump.CRI_V2, ["nvidia"]),
-        ("version = 3\n", 2, dump.CRI_V3, ["nvidia"]),
-        (None, 2, dump.CRI_V3, ["nvidia"]),
+        ("", (1, 7), "cri", ["runc", "nvidia"]),
+        ("version = 2\n", (1, 7), dump.CRI_V2, ["runc", "nvidia"]),
+        ("", (2, 1), dump.CRI_V3, ["nvidia"]),
+        ("version = 2\n", (2, 1), dump.CRI_V2, ["nvidia"]),
+        ("version = 3\n", (2, 1), dump.CRI_V3, ["nvidia"]),
+        ("version = 4\n", (2, 3), dump.CRI_V3, ["nvidia"]),
+        (None, (2, 3), dump.CRI_V3, ["nvidia"]),
     ],
 )
-def test_tables_are_named_for_the_files_version_and_runc_is_kept(text, major, table, names):
-    assert list(handlers(edited(text, major), table)) == names
+def test_tables_are_named_as_containerd_reads_them_and_runc_is_kept(text, version, table, names):
+    assert list(handlers(edited(text, version), table)) == names
 
 
 def test_the_last_import_that_has_the_cri_table_is_edited():
@@ -76,7 +76,7 @@ def test_the_last_import_that_has_the_cri_table_is_edited():
 
     files = with_imports(File("/c.toml", folder["/c.toml"]), lambda paths: [File(path, folder[path]) for path in paths])
 
-    assert Config(files, 1).edit(PRESENT)[1].path == "/d/a.toml"
+    assert [file.path for file in Config(files, (1, 7)).with_handler(PRESENT) if file not in files] == ["/d/a.toml"]
 
 
 def test_broken_toml_is_refused_with_its_line():
@@ -98,16 +98,6 @@ VALUES = st.one_of(st.booleans(), st.integers(2, 9), st.text("ab#[]= '\"", max_s
 DATA = st.dictionaries(KEYS, st.recursive(VALUES, lambda inner: st.dictionaries(KEYS, inner), max_leaves=8))
 
 
-def flattened(data, path=()):
-    return {
-        inner: leaf
-        for key, value in data.items()
-        for inner, leaf in (
-            flattened(value, (*path, key)) if isinstance(value, dict) else {(*path, key): value}
-        ).items()
-    }
-
-
 @given(DATA)
 def test_the_hosts_dump_reader_agrees_with_a_toml_parser(data):
     assert dump.parse(tomlkit.dumps(data)) == flattened(data)
@@ -127,3 +117,36 @@ def test_setting_a_value_changes_nothing_else(data, table, value, dotted):
         after = toml_edit.set_values(text, tuple(table), {"new": value})
         assert flattened(toml_edit.parse(after)) == {**before, (*table, "new"): value}
         assert "# kept\n" in after
+
+
+def test_a_handler_with_another_cgroup_driver_gets_the_default_ones():
+    own = f'{SYSTEMD}[{V2}.containerd.runtimes.nvidia]\nruntime_type = "io.containerd.runc.v2"\n'
+
+    assert handlers(edited(own, base="crun"), dump.CRI_V2)["nvidia"]["options"]["SystemdCgroup"] is True
+
+
+def test_absent_leaves_cri_on_under_a_kubelet():
+    config = Config([edited('disabled_plugins = ["cri"]\n')], (1, 7))
+
+    assert config.without_handler("nvidia", keep_cri_on=True)[0][0].data == {"disabled_plugins": []}
+
+
+def test_marks_of_format_1_are_read():
+    stored = "a = 1\n# BEGIN gpuready.nvidia, format 1\n# was: b = 1\nb = 2\n# END gpuready.nvidia\n"
+
+    assert (marks.original(stored), marks.unmarked(stored)) == ("a = 1\nb = 1\n", "a = 1\nb = 2\n")
+
+
+LINES = st.lists(st.sampled_from(["a = 1", "b = 2", "", "# was: c", "[t]"]))
+
+
+@given(LINES, LINES, st.sampled_from(["\n", "\r\n"]), st.booleans(), st.sampled_from(["", "\ufeff"]))
+def test_marks_give_back_both_texts(old, new, newline, has_last, start):
+    before, after = (
+        start + newline.join(["x = 0", "y = 0", *lines, "z = 0"]) + newline * has_last for lines in (old, new)
+    )
+    assume("# was: c" not in new)
+
+    marked = marks.marked(before, after)
+
+    assert (marks.original(marked), marks.unmarked(marked)) == (before, after)

@@ -8,7 +8,6 @@ from support.plans import (
     OUR_VALUES,
     READY,
     cluster,
-    containerd,
     converged,
     member,
     node,
@@ -16,6 +15,7 @@ from support.plans import (
     plan,
     proven,
     release,
+    runtime,
 )
 
 
@@ -66,7 +66,7 @@ def test_a_proven_cluster_has_no_steps():
 
 
 def test_a_restarted_runtime_is_proven_again():
-    planned = on_running_cluster(converged(containerd=containerd(READY, invocation="second")))["cluster"]
+    planned = on_running_cluster(converged(runtime=runtime(READY, invocation="second")))["cluster"]
 
     assert (planned["helm"], list(planned["prove"])) == (None, ["gpu-1"])
 

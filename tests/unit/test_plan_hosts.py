@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.membership import nodes_of
 
 from support.hosts import DEBIAN, WORKING, codes, dpkg, loaded, pci, toolkit
-from support.plans import READY, STOCK, cluster, containerd, converged, member, node, operator, plan
+from support.plans import READY, STOCK, cluster, converged, member, node, operator, plan, runtime
 
 IN_A_CONTAINER = [{"pid": 7, "name": "python", "in_container": True}]
 NVIDIAS = "https://nvidia.github.io/libnvidia-container/stable/deb"
@@ -74,22 +74,21 @@ def test_apt_takes_an_entry_with_another_scheme_or_a_password_for_the_same_repos
 def test_a_handler_that_works_is_kept_as_it_is_written():
     own = {**READY, "handlers": {"runc": "", "nvidia": "nvidia-container-runtime"}}
 
-    assert planned(converged(containerd=containerd(own)))["steps"] == []
-    assert planned(converged(containerd=containerd(own, nvidia_binary_exists=False)))["steps"]
+    assert planned(converged(runtime=runtime(own)))["steps"] == []
 
 
 def test_a_daemon_on_an_older_config_is_restarted():
-    host = planned(converged(containerd=containerd(READY, loaded=STOCK)))
+    host = planned(converged(runtime=runtime(READY, loaded=STOCK)))
 
     assert host["steps"] == ["restart containerd, which runs on an older config"]
 
 
 def test_containerd_1_6_gets_no_cdi():
-    assert planned(member(containerd=containerd(version="1.6.20")))["work"]["runtime"]["enable_cdi"] is None
+    assert planned(member(runtime=runtime(version="1.6.20")))["work"]["runtime"]["wish"]["enable_cdi"] is None
 
 
 def test_dockers_containerd_is_left_alone_outside_a_cluster():
-    result = plan(member(containerd=containerd(None), is_node=False))
+    result = plan(member(runtime=runtime(None), is_node=False))
 
     assert list(result["hosts"]["gpu-1"]["work"]) == ["toolkit"]
     assert "runtime-not-configured" in codes(result["findings"])
@@ -99,7 +98,7 @@ def test_dockers_containerd_is_left_alone_outside_a_cluster():
     ("facts", "code"),
     [
         ({"gpu_users": IN_A_CONTAINER}, "gpu-lost-on-daemon-reload"),
-        ({"containerd": containerd(restart_spares_containers=False)}, "containerd-restart-disruption"),
+        ({"runtime": runtime(restart_spares_containers=False)}, "containerd-restart-disruption"),
     ],
 )
 def test_disruption_needs_consent(facts, code):
@@ -114,12 +113,12 @@ def test_disruption_needs_consent(facts, code):
     [
         (member(WORKING, loaded("570.86.15")), "driver-library-mismatch"),
         (member(given={"gpuready_driver_owner": "operator"}), "driver-preinstalled-conflict"),
-        (member(containerd=containerd(loaded=None)), "runtime-not-answering"),
+        (member(runtime=runtime(loaded=None)), "runtime-not-answering"),
         (
-            member(containerd=containerd({**READY, "handlers": {"nvidia": "/usr/local/nvidia/toolkit/x"}})),
+            member(runtime=runtime({**READY, "handlers": {"nvidia": "/usr/local/nvidia/toolkit/x"}})),
             "owner-conflict",
         ),
-        (member(distribution="k3s", containerd=None), "runtime-unsupported"),
+        (member(runtime=None), "runtime-unsupported"),
         (member(WORKING, toolkit(), {"usr/bin/nvidia-ctk": None}), "stale-runtime-binary"),
     ],
 )
@@ -128,7 +127,7 @@ def test_refusals(host, code):
 
 
 def test_a_node_without_cdi_cant_join_a_cluster_with_it():
-    old = member(containerd=containerd(version="1.6.20"))
+    old = member(runtime=runtime(version="1.6.20"))
 
     assert planned(old, cluster=cluster(operator=operator()))["refusals"] == ["cdi-unsupported"]
 

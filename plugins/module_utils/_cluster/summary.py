@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, TypedDict
 
 from .._diagnosis.cluster import diagnose, stuck_operator
 from .._diagnosis.finding import Finding, errors
+from .._distributions import immutable_of_node, of_node
 from . import objects, proof, snapshot, stages
 from .snapshot import Cluster
 
 if TYPE_CHECKING:
     from .api import Api
+
+_CONTROL_PLANE_LABELS = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd"))
 
 
 class Node(TypedDict):
@@ -20,6 +23,10 @@ class Node(TypedDict):
     stage: str | None
     resources: dict[str, int]
     runtime: str
+    kubelet_version: str
+    distribution: str | None
+    immutable: str | None
+    is_control_plane: bool
     machine_id: str
     boot_id: str
     proof: str | None
@@ -33,6 +40,7 @@ class Operator(TypedDict):
     toolkit: bool
     cdi: bool
     runtime_class: str
+    toolkit_socket: str | None
 
 
 class Status(TypedDict):
@@ -51,6 +59,7 @@ class Summary(Status):
 def operator(cluster: Cluster) -> Operator | None:
     if not cluster.policy:
         return None
+    toolkit_env = objects.field(cluster.policy, "spec", "toolkit", "env", default=[])
     return {
         "namespace": cluster.namespace,
         "release": objects.annotations_of(cluster.policy).get("meta.helm.sh/release-name"),
@@ -59,6 +68,9 @@ def operator(cluster: Cluster) -> Operator | None:
         "toolkit": cluster.enabled("toolkit"),
         "cdi": cluster.enabled("cdi", default=False),
         "runtime_class": objects.field(cluster.policy, "spec", "operator", "runtimeClass") or "nvidia",
+        "toolkit_socket": next(
+            (each.get("value") for each in toolkit_env if each["name"] == "CONTAINERD_SOCKET"), None
+        ),
     }
 
 
@@ -72,6 +84,10 @@ def _node(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
         "stage": at.stage if at else None,
         "resources": objects.gpu_resources(node),
         "runtime": info.get("containerRuntimeVersion", ""),
+        "kubelet_version": info.get("kubeletVersion", ""),
+        "distribution": of_node(info, objects.labels(node)),
+        "immutable": immutable_of_node(info),
+        "is_control_plane": any(label in objects.labels(node) for label in _CONTROL_PLANE_LABELS),
         "machine_id": info.get("machineID", ""),
         "boot_id": info.get("bootID", ""),
         "proof": proof.standing(node, cluster.policy),

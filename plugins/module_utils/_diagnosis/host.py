@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .._host import pci
 from .._host.snapshot import Host
 from .._versions import numbers
-from . import driver, upkeep
+from . import driver, runtime, upkeep
 from .finding import Finding, error, finding, warning
 
 TOOLKIT_SECURITY_FLOOR = "1.19.1"
@@ -58,18 +58,6 @@ def _passthrough(host: Host, name: str) -> Iterator[Finding]:
         )
 
 
-def _containerd(host: Host, name: str) -> Iterator[Finding]:
-    containerd = host["containerd"]
-    if host["gpus"] and containerd and containerd["config_error"]:
-        yield error(
-            "containerd-config-invalid",
-            name,
-            cause=f"containerd can't load {containerd['config']}, so it wouldn't survive a restart.",
-            remedy="Correct the file.",
-            evidence=[containerd["config_error"]],
-        )
-
-
 def _unread(host: Host, name: str) -> Iterator[Finding]:
     if host["unread"]:
         yield warning(
@@ -85,7 +73,7 @@ def diagnose(host: Host, name: str) -> list[Finding]:
     return [
         *_platform(host, name),
         *_driver(host, name),
-        *_containerd(host, name),
+        *(runtime.findings(host["runtime"], name) if host["runtime"] else []),
         *old_toolkit(min(host["toolkit"]["packages"].values(), key=numbers, default=None), name),
         *_passthrough(host, name),
         *_unread(host, name),

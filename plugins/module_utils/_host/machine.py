@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Literal, TypedDict
 
+from .._distributions import IMMUTABLES
 from .system import System
 
 _EFI_VARIABLES = "/sys/firmware/efi/efivars"
@@ -21,6 +22,7 @@ class Machine(TypedDict):
     os_codename: str
     architecture: str
     platform: Literal["standard", "tegra", "wsl2"]
+    immutable: str | None
     secure_boot: bool
     dkms_key_enrolled: bool
 
@@ -41,6 +43,12 @@ def _platform(system: System) -> Literal["standard", "tegra", "wsl2"]:
     return "wsl2" if system.exists("/dev/dxg") or system.exists("/usr/lib/wsl/lib/nvidia-smi") else "standard"
 
 
+def _immutable(release: dict[str, str]) -> str | None:
+    # From OpenShift 4.19, CoreOS says that it is RHEL.
+    name = "rhcos" if (release.get("ID"), release.get("VARIANT_ID")) == ("rhel", "coreos") else release.get("ID")
+    return name if name in IMMUTABLES else None
+
+
 def machine(system: System) -> Machine:
     lines = (system.read("/etc/os-release") or system.read("/usr/lib/os-release")).splitlines()
     release = {name.strip(): value.strip().strip("'\"") for name, _, value in (line.partition("=") for line in lines)}
@@ -56,6 +64,7 @@ def machine(system: System) -> Machine:
         "os_codename": release.get("VERSION_CODENAME", ""),
         "architecture": os.uname().machine if system.live else system.read("/proc/sys/kernel/arch"),
         "platform": _platform(system),
+        "immutable": _immutable(release),
         "secure_boot": secure_boot,
         "dkms_key_enrolled": secure_boot and _dkms_key_enrolled(system),
     }

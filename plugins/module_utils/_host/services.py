@@ -1,13 +1,16 @@
-"""What systemd says of a unit."""
+"""What systemd says of a unit, and how its process was started."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TypedDict
 
 from .system import System
 
-_PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,MainPID,KillMode,InvocationID"
+Unit = dict[str, str]
+
+_PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,MainPID,ExecStart,KillMode,InvocationID,RequiredBy,BoundBy"
 
 
 class Service(TypedDict):
@@ -15,7 +18,7 @@ class Service(TypedDict):
     is_disabled: bool
 
 
-def units(system: System, names: Iterable[str]) -> dict[str, dict[str, str]]:
+def units(system: System, names: Iterable[str]) -> dict[str, Unit]:
     """The properties of those of the named services that exist, from one call."""
     names = list(names)
     shown = system.run("systemctl", "show", f"--property={_PROPERTIES}", "--", *names)
@@ -25,22 +28,48 @@ def units(system: System, names: Iterable[str]) -> dict[str, dict[str, str]]:
     return {name: unit for name, unit in zip(names, blocks) if unit.get("LoadState") not in (None, "not-found")}
 
 
-def is_active(unit: dict[str, str] | None) -> bool:
+def is_active(unit: Unit | None) -> bool:
     return unit is not None and unit.get("ActiveState") in ("active", "activating", "reloading")
 
 
-def summary(unit: dict[str, str]) -> Service:
+def has_failed(unit: Unit | None) -> bool:
+    """Of a unit that is meant to run."""
+    return unit is not None and (unit.get("ActiveState"), unit.get("UnitFileState")) == ("failed", "enabled")
+
+
+def summary(unit: Unit) -> Service:
     return {"is_active": unit.get("ActiveState") == "active", "is_disabled": unit.get("UnitFileState") == "disabled"}
 
 
-def command_line(system: System, unit: dict[str, str]) -> list[str]:
-    return system.read(f"/proc/{unit.get('MainPID')}/cmdline").rstrip("\0").split("\0")
+def command_line(system: System, pid: int | str | None) -> list[str]:
+    return [word for word in system.read(f"/proc/{pid}/cmdline").split("\0") if word]
 
 
-def option(arguments: list[str], *flags: str) -> str | None:
-    """The value of a Go-style option, given as `--flag value` or `--flag=value`."""
-    for argument, following in zip(arguments, [*arguments[1:], None]):
-        name, equals, value = argument.partition("=")
+def arguments(system: System, unit: Unit) -> list[str]:
+    """Those of its process, or else those of its unit file: the process may be down, or hide them, as K3s does."""
+    running = command_line(system, unit.get("MainPID"))
+    written = re.search(r"argv\[\]=(.*?) ;", unit.get("ExecStart", ""))
+    return running if len(running) > 1 or not written else written.group(1).split()
+
+
+def environment(system: System, pid: int | str | None) -> dict[str, str]:
+    return dict(entry.partition("=")[::2] for entry in system.read(f"/proc/{pid}/environ").split("\0"))
+
+
+def program(system: System, pid: int | str | None) -> str:
+    """After an upgrade, this is the path of the new program, which is the one that a restart would run."""
+    return (system.link(f"/proc/{pid}/exe") or "").removesuffix(" (deleted)")
+
+
+def options(words: list[str], *flags: str) -> list[str]:
+    """The values of a Go-style option, given as `--flag value` or `--flag=value`."""
+    values = []
+    for word, following in zip(words, [*words[1:], ""]):
+        name, equals, value = word.partition("=")
         if name.startswith("-") and name.lstrip("-") in flags:
-            return value if equals else following
-    return None
+            values.append(value if equals else following)
+    return values
+
+
+def option(words: list[str], *flags: str) -> str | None:
+    return next(reversed(options(words, *flags)), None)

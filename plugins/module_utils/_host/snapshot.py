@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from .._distributions import PLAIN
+from .._distributions import DISTRIBUTIONS
+from .._runtime.model import Runtime
+from .._runtime.place import locate
 from . import boot, fabric, kubernetes, pci, record, services, smi, toolkit
-from .containerd import Containerd, containerd
 from .driver import Driver, driver
 from .kernels import Kernels, kernels
 from .machine import Machine, machine
 from .packages import Packages, packages
 from .processes import GpuUser, gpu_users
+from .runtime import runtime
 from .system import System
 
 _GPU_UNITS = (boot.UNIT, fabric.UNIT, "nvidia-persistenced", *toolkit.REFRESH_UNITS)
@@ -30,17 +32,20 @@ class Host(TypedDict):
     installed_by_us: dict[str, bool]  # by part: whether its install was completed
     services: dict[str, services.Service]
     kubernetes: kubernetes.Kubernetes
-    containerd: Containerd | None
+    runtime: Runtime | None
     is_live: bool
     unread: dict[str, str]
 
 
-def observe(system: System) -> Host:
+def observe(system: System, distribution: str = "auto") -> Host:
     found_machine, found_kernels, gpus = machine(system), kernels(system), pci.gpus(system)
     found_packages = packages(system, found_machine)
     found_driver = driver(system, found_packages, found_kernels)
     units = services.units(system, (*kubernetes.UNITS, *_GPU_UNITS))
-    cluster = kubernetes.kubernetes(system, units)
+    detected = kubernetes.detect(system, units)
+    chosen = DISTRIBUTIONS.get(distribution, detected)
+    # K3s keeps its kubeconfig even where it is told to use another runtime than its own.
+    cluster = kubernetes.kubernetes(system, units, chosen if chosen and chosen.has_own_kubelet else detected)
     return {
         "machine": found_machine,
         "kernels": found_kernels,
@@ -54,7 +59,7 @@ def observe(system: System) -> Host:
         "installed_by_us": record.standing(record.read(system), found_driver["version"]),
         "services": {name: services.summary(units[name]) for name in _GPU_UNITS if name in units},
         "kubernetes": cluster,
-        "containerd": containerd(system, units["containerd"]) if cluster["distribution"] == PLAIN.name else None,
+        "runtime": runtime(system, locate(system, chosen, units), units) if chosen and gpus and system.live else None,
         "is_live": system.live,
         "unread": system.unread,
     }

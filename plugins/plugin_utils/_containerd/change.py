@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import base64
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
-from ...module_utils._containerd import dump
-from ...module_utils._diagnosis.finding import Failure, error, without_credentials
+from ...module_utils._diagnosis.finding import Failure, error
+from ...module_utils._runtime import dump
+from ...module_utils._runtime.changes import Wish, rejected
+from ...module_utils._runtime.files import unusable
+from ...module_utils._runtime.model import Runtime, essentials, meets
 from ...module_utils._versions import numbers
-from . import effects
-from .config import Config, File, Request, staged, with_imports
+from . import effects, marks
+from .config import Config, with_cri_on
+from .files import File, staged
+from .layout import layout
+from .masking import masked
 
 OnHost = Callable[..., dict[str, Any]]
-
-# The line finds values that are written with escapes or commented out; the key finds those on lines of their own.
-_SECRET_LINE = re.compile(r"(?im)((?:password|token|auth|secret)[\"']?\s*=\s*)[\"'].*$")
-_SECRET_KEY = re.compile(r"(?i)password|token|auth|secret|header")
 
 
 def _encoded(text: str | None) -> str | None:
@@ -25,69 +27,96 @@ def _encoded(text: str | None) -> str | None:
     return None if text is None else base64.b64encode(text.encode()).decode()
 
 
-def _secrets(data: Any, *, is_secret: bool = False) -> Iterator[str]:
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield from _secrets(value, is_secret=is_secret or bool(_SECRET_KEY.search(key)))
-    elif isinstance(data, list):
-        for value in data:
-            yield from _secrets(value, is_secret=is_secret)
-    elif isinstance(data, str) and is_secret:
-        yield from filter(None, data.splitlines())
+class _Editor:
+    def __init__(self, on_host: OnHost, found: dict[str, Any], wish: Wish) -> None:
+        self._on_host, self._wish, self._found = on_host, wish, found
+        self._runtime: Runtime = found["runtime"]
+        # This parses every file, and so tells the line of an error before containerd's vaguer word is needed.
+        self._layout = layout(self._runtime, File(*found["root"]), self._read)
+        self.files = self._layout.files
+        self._before = self._current_settings()
 
+    def _read(self, patterns: list[str]) -> list[File]:
+        return [File(*each) for each in self._on_host(operation="read", patterns=patterns)["files"]]
 
-def _masked(file: File) -> str:
-    text = _SECRET_LINE.sub(r'\1"***"', file.content or "")
-    for secret in sorted(_secrets(file.data), key=len, reverse=True):
-        text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", "***", text)
-    return without_credentials(text)
+    def _try(self, files: list[File]) -> dict[str, Any]:
+        """With CRI on, as containerd 1 dumps none of its settings otherwise."""
+        loaded = self._layout.as_loaded(with_cri_on(files))
+        if loaded[0].content is None:
+            loaded = [File(loaded[0].path, "version = 2\n")]
+        return self._on_host(operation="try", runtime=self._runtime, contents=list(map(_encoded, staged(loaded))))
 
+    def _current_settings(self) -> dump.Settings:
+        now = {"dump": self._found["dump"], "error": self._runtime["config_error"]}
+        now = self._try(self.files) if self._layout.generate or with_cri_on(self.files) != self.files else now
+        if now["error"]:
+            raise unusable(self.files[0].path, f"{self._runtime['executable']} can't load it.", now["error"])
+        return dump.parse(now["dump"])
 
-def _check_possible(request: Request, found: dict[str, Any], settings: dump.Settings, path: str) -> None:
-    if request.present and dump.runtimes(settings) is None:
-        cause = "The config switches CRI off, so no Kubernetes handler can be added."
-        remedy = "On a Kubernetes node, remove `cri` from disabled_plugins."
-        raise Failure(error("containerd-cri-disabled", path, cause=cause, remedy=remedy))
-    if request.present and request.enable_cdi and numbers(found["version"]) < (1, 7):
-        cause = f"containerd {found['version']} has no CDI."
-        raise Failure(error("cdi-unsupported", path, cause=cause, remedy="Upgrade to 1.7, or leave enable_cdi unset."))
+    def _candidates(self) -> list[list[File]]:
+        version = numbers(self._runtime["version"])
+        config = Config(self.files, version, self._layout.drop_in, effects.base_handler(self._before))
+        if self._wish.present:
+            return [config.with_handler(self._wish)]
+        has_pods = bool(self._runtime["service"] and self._runtime["loaded"] and self._found["has_kubelet"])
+        return config.without_handler(self._wish.handler, keep_cri_on=has_pods)
 
-
-def _validate(on_host: OnHost, files: list[File], edited: File, before: dump.Settings, request: Request) -> None:
-    candidate = staged([edited if file.path == edited.path else file for file in files])
-    tried = on_host(operation="try", contents=[_encoded(text) for text in candidate])
-    problems = [tried["error"]] if tried["error"] else effects.surprises(before, dump.parse(tried["dump"]), request)
-    if problems:
-        cause = "containerd wouldn't read the edited config as it was meant, so nothing was changed."
-        remedy = "Make the change by hand, and check it with `containerd config dump`."
-        raise Failure(
-            error("containerd-edit-rejected", edited.path, cause=cause, remedy=remedy, evidence=problems[:20])
+    def edited(self) -> tuple[list[File], dump.Settings]:
+        """The first candidate that containerd reads as it was meant, and its settings."""
+        for files in self._candidates():
+            tried = self._try(files) if files != self.files else None
+            after = dump.parse(tried["dump"]) if tried else self._before
+            problems = (
+                [tried["error"]] if tried and tried["error"] else effects.surprises(self._before, after, self._wish)
+            )
+            if not problems:
+                return files, after
+        raise rejected(
+            self._runtime, next((each for each in files if each not in self.files), files[0]).path, *problems[:20]
         )
 
 
-def change(options: dict[str, Any], on_host: OnHost, *, check_mode: bool, diff: bool) -> dict[str, Any]:
-    present = options["state"] == "present"
-    request = Request(present, options["runtime_path"], options["set_as_default"], options["enable_cdi"])
-    found = on_host(operation="inspect", runtime_path=request.runtime_path if present and not check_mode else None)
-    settings = dump.parse(found["dump"])
-    _check_possible(request, found, settings, found["path"])
+def _fallback(before: File, after: File, runtime: Runtime, wish: Wish) -> str | None:
+    """If an interrupted run's edit has never been loaded, it is the state before that edit that is known to work."""
+    never_loaded = wish.present and runtime["loaded"] and wish.handler not in runtime["loaded"]["handlers"]
+    return marks.original(before.content) if before.content and before == after and never_loaded else before.content
 
-    def read(patterns: list[str]) -> list[File]:
-        return [File(*each) for each in on_host(operation="read", patterns=patterns)["files"]]
 
-    files = with_imports(File(found["path"], found["content"]), read)
-    before, after = Config(files, major=numbers(found["version"])[0]).edit(request)
-    edits = before != after
-    if edits or effects.surprises(settings, settings, request):
-        _validate(on_host, files, after, settings, request)
+def _edit(on_host: OnHost, found: dict[str, Any], wish: Wish, *, check_mode: bool) -> dict[str, Any]:
+    runtime: Runtime = found["runtime"]
+    editor = _Editor(on_host, found, wish)
+    files, settings = editor.edited()
+    pairs = list(zip(editor.files, files))
+    edits = [(before, after) for before, after in pairs if before != after]
+    wanted = dump.runtimes(settings) if with_cri_on(files) == files else None
+    expected = essentials(wanted, wish.handler) if wanted else None
     # A right file under a daemon that hasn't read it is what an interrupted run leaves.
-    restarts = bool(options["service"]) and (edits or found["loaded"] != dump.runtimes(settings))
+    is_stale = not meets(runtime["loaded"], expected) if expected else runtime["loaded"] is not None
+    restarts = bool(runtime["service"]) and (bool(edits) or is_stale)
 
-    result: dict[str, Any] = {"changed": edits or restarts, "path": after.path, "restarted": restarts, "backup": None}
-    if edits and diff:
-        headers = {"before_header": before.path, "after_header": after.path}
-        result["diff"] = {"before": _masked(before), "after": _masked(after), **headers}
-    if result["changed"] and not check_mode:
-        contents = {"before": _encoded(before.content), "after": _encoded(after.content)}
-        result["backup"] = on_host(operation="commit", file=after.path, **contents)["backup"]
-    return result
+    ours = [(old, new) for old, new in pairs if old != new or marks.unmarked(new.content or "") != (new.content or "")]
+    ours = ours or [pair for pair in pairs if pair[0].path == runtime["own_file"]]
+    backups = []
+    if (edits or restarts) and not check_mode:
+        contents = [(old.path, (old.content, new.content, _fallback(old, new, runtime, wish))) for old, new in ours]
+        encoded = [[path, *map(_encoded, texts)] for path, texts in contents]
+        backups = on_host(operation="commit", runtime=runtime, edits=encoded, expected=expected)["backups"]
+    diff = [
+        {"before": masked(before), "after": masked(after), "before_header": before.path, "after_header": after.path}
+        for before, after in edits
+    ]
+    path = (ours[-1][0] if ours else files[0]).path
+    return {"changed": bool(edits) or restarts, "path": path, "restarted": restarts, "backups": backups, "diff": diff}
+
+
+def change(wish: Wish, on_host: OnHost, *, check_mode: bool) -> dict[str, Any]:
+    found = on_host(operation="inspect", wish=asdict(wish))
+    runtime: Runtime = found["runtime"]
+    if wish.present and wish.enable_cdi and numbers(runtime["version"]) < (1, 7):
+        cause, remedy = f"containerd {runtime['version']} has no CDI.", "Upgrade to 1.7, or leave enable_cdi unset."
+        raise Failure(error("cdi-unsupported", runtime["config"], cause=cause, remedy=remedy))
+    if runtime["method"] == "discovery":
+        result = on_host(operation="configure", wish=asdict(wish))
+    else:
+        result = _edit(on_host, found, wish, check_mode=check_mode)
+    return {name: result[name] for name in ("changed", "path", "restarted", "backups", "diff")}

@@ -2,135 +2,169 @@
 
 from __future__ import annotations
 
-import posixpath
+import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
-from ...module_utils._containerd.dump import CRI_V2, CRI_V3
-from ...module_utils._containerd.files import unusable
+from ...module_utils._runtime.changes import Wish
+from ...module_utils._runtime.dump import CRI_PLUGINS, CRI_V2, CRI_V3
+from ...module_utils._runtime.files import unusable
 from .._data import deep_merge
-from . import toml_edit
+from . import marks, toml_edit
+from .files import File
+from .toml_edit import lookup
 
-HANDLER = "nvidia"
 _RUNC = {"runtime_type": "io.containerd.runc.v2"}
+_CRI_NAMES = ("cri", CRI_V2, CRI_V3)  # in config versions 1, 2, and 3 or later
 
 
 @dataclass(frozen=True)
-class Request:
-    present: bool
-    runtime_path: str
-    set_as_default: bool | None
-    enable_cdi: bool | None
-
-
-@dataclass(frozen=True)
-class File:
-    path: str
-    content: str | None
-
-    @cached_property
-    def data(self) -> dict[str, Any]:
-        try:
-            return toml_edit.parse(self.content or "")
-        except TOMLKitError as problem:
-            raise unusable(self.path, f"It isn't valid TOML: {problem}") from None
+class Config:
+    files: list[File]  # in the order in which they are loaded
+    containerd: tuple[int, ...]  # its version
+    drop_in: str | None = None  # the one file to write, which is merged key by key whatever the version
+    base: str = "runc"  # the handler to copy
 
     @property
-    def imports(self) -> list[str]:
-        folder = posixpath.dirname(self.path)
-        return [posixpath.normpath(posixpath.join(folder, str(each))) for each in self.data.get("imports", [])]
+    def _merges_deeply(self) -> bool:
+        return self.containerd >= (2,)
 
-
-def with_imports(root: File, read: Callable[[list[str]], list[File]]) -> list[File]:
-    """The root and all that it imports, in the order in which containerd loads them."""
-    loaded = {root.path: root}
-    level = [root]
-    while patterns := [pattern for file in level for pattern in file.imports]:
-        level = [loaded.setdefault(file.path, file) for file in read(patterns) if file.path not in loaded]
-    return list(loaded.values())
-
-
-def staged(files: list[File]) -> list[str]:
-    """The same files for a private folder, where they are numbered, and the first imports the others."""
-    if not files[0].imports:
-        return [files[0].content or ""]
-    bodies = [toml_edit.remove(file.content or "", ("imports",)).removeprefix("\ufeff") for file in files]
-    return [tomlkit.dumps({"imports": [f"{number}.toml" for number in range(1, len(files))]}) + bodies[0], *bodies[1:]]
-
-
-class Config:
-    def __init__(self, files: list[File], major: int) -> None:
-        self._files = files
-        self._merges_deeply = major >= 2
+    def _cri_names(self, file: File) -> tuple[str, ...]:
+        """The names under which containerd reads this file's CRI settings. It silently ignores the others."""
+        if self.containerd >= (2, 3):
+            return _CRI_NAMES[min(_version(file) or 1, len(_CRI_NAMES)) - 1 :]
+        if self._merges_deeply:
+            # The last file decides for all, and only one of version 2 has their CRI settings migrated.
+            last = [each for each in self.files if each.content is not None] or self.files
+            return _CRI_NAMES[1 if _version(last[-1]) == 2 else 2 :]
+        declared = next(filter(None, map(_version, reversed(self.files))), 1)
+        return ("cri",) if declared == 1 else (CRI_V2,)
 
     def _cri_table(self, file: File) -> toml_edit.Table:
-        # Names follow the file's version, never the binary's: those of another version are silently ignored.
-        version = file.data.get("version", self._files[0].data.get("version", 1))
-        return ("plugins", {0: "cri", 1: "cri", 2: CRI_V2}.get(version, CRI_V3))
+        tables = [("plugins", name) for name in self._cri_names(file)]
+        return next((table for table in tables if lookup(file.data, table)), tables[0])
 
     def _cri(self, file: File) -> dict[str, Any] | None:
-        table = toml_edit.lookup(file.data, self._cri_table(file))
+        table = lookup(file.data, self._cri_table(file))
         return table if isinstance(table, dict) else None
 
     def _effective(self) -> dict[str, Any]:
-        tables = [table for table in map(self._cri, self._files) if table is not None]
+        tables = [table for table in map(self._cri, self.files) if table is not None]
         # On containerd 1, an import replaces the whole CRI table.
-        return deep_merge(*(tables if self._merges_deeply else tables[-1:]))
+        return deep_merge(*(tables if self._merges_deeply or self.drop_in else tables[-1:]))
 
-    def _target(self) -> File:
+    def _target(self) -> str:
         """The last file that has the CRI table, as no later one can then undo the edit."""
-        return next((file for file in reversed(self._files) if self._cri(file) is not None), self._files[0])
+        last = next((file for file in reversed(self.files) if self._cri(file) is not None), self.files[0])
+        return self.drop_in or last.path
 
-    def _additions(self, request: Request) -> dict[str, Any]:
+    def _additions(self, wish: Wish) -> dict[str, Any]:
         effective = self._effective()
-        declared = toml_edit.lookup(effective, ("containerd", "runtimes")) or {}
-        default = toml_edit.lookup(effective, ("containerd", "default_runtime_name")) or "runc"
+        declared = lookup(effective, ("containerd", "runtimes")) or {}
+        base = declared.get(self.base, {})
         # Handlers inherit nothing, and one with another cgroup driver than the kubelet's kills its pods.
-        inherited = {} if HANDLER in declared else deep_merge(_RUNC, declared.get(default, {}))
-        runtimes = {HANDLER: deep_merge(inherited, {"options": {"BinaryName": request.runtime_path}})}
+        handler = {} if wish.handler in declared else deep_merge(_RUNC, base)
+        options: dict[str, Any] = {"BinaryName": wish.runtime_path}
+        with_systemd = bool(lookup(base, ("options", "SystemdCgroup")))
+        if with_systemd != bool(lookup(handler or declared[wish.handler], ("options", "SystemdCgroup"))):
+            options["SystemdCgroup"] = with_systemd
+        runtimes = {wish.handler: deep_merge(handler, {"options": options})}
         if not declared and not self._merges_deeply:
             runtimes = {"runc": _RUNC, **runtimes}  # on containerd 1, declaring any handler removes the built-in one
         additions: dict[str, Any] = {"containerd": {"runtimes": runtimes}}
-        if request.set_as_default:
-            additions["containerd"]["default_runtime_name"] = HANDLER
-        elif request.set_as_default is False and default == HANDLER:
+        if wish.set_as_default:
+            additions["containerd"]["default_runtime_name"] = wish.handler
+        elif wish.set_as_default is False and lookup(effective, ("containerd", "default_runtime_name")) == wish.handler:
             additions["containerd"]["default_runtime_name"] = "runc"
-        if request.enable_cdi is not None and request.enable_cdi != effective.get("enable_cdi", self._merges_deeply):
-            additions["enable_cdi"] = request.enable_cdi
+        if wish.enable_cdi is not None and wish.enable_cdi != effective.get("enable_cdi", self._merges_deeply):
+            additions["enable_cdi"] = wish.enable_cdi
         return _differing(additions, effective)
 
-    def _without_handler(self, file: File) -> str | None:
-        table = (*self._cri_table(file), "containerd")
-        text = file.content and toml_edit.remove(file.content, (*table, "runtimes", HANDLER))
-        if text and toml_edit.lookup(file.data, (*table, "default_runtime_name")) == HANDLER:
-            text = toml_edit.remove(text, (*table, "default_runtime_name"))
-        return text
+    def _with_new_file(self, path: str, wish: Wish) -> list[File]:
+        # A drop-in that is newer than its root stops containerd, or hides the root's settings.
+        version = (3 if self._merges_deeply else 2) if path == self.files[0].path else _version(self.files[0]) or 1
+        begun = [File(path, f"version = {version}\n") if file.path == path else file for file in self.files]
+        files = replace(self, files=begun).with_handler(wish)
+        return [File(path, marks.marked(None, marks.unmarked(each.content or ""))) if each.path == path else each for each in files]
 
-    def edit(self, request: Request) -> tuple[File, File]:
-        """The one file to change, before and after."""
-        if self._files[0].content is None and request.present:
-            new = File(self._files[0].path, f"version = {3 if self._merges_deeply else 2}\n")
-            return self._files[0], Config([new], 2 if self._merges_deeply else 1).edit(request)[1]
-        file = self._target()
-        try:
-            if request.present:
-                text = toml_edit.set_values(file.content or "", self._cri_table(file), self._additions(request))
-                return file, File(file.path, text)
-            file = next((each for each in reversed(self._files) if self._without_handler(each) != each.content), file)
-            return file, File(file.path, self._without_handler(file))
-        except toml_edit.NotEditable:
-            raise unusable(file.path, "Its CRI settings are written in a form that can't be edited safely.") from None
+    def with_handler(self, wish: Wish) -> list[File]:
+        target, additions = self._target(), self._additions(wish)
+        if additions and File(target, None) in self.files:
+            return self._with_new_file(target, wish)
+
+        def edit(file: File, text: str) -> str:
+            text = toml_edit.set_values(text, self._cri_table(file), additions) if file.path == target else text
+            return _with_cri_on(file, text)
+
+        return [_marked_edit(file, edit) for file in self.files]
+
+    def _without_handler(self, file: File, handler: str) -> File:
+        table = (*self._cri_table(file), "containerd")
+
+        def edit(_: File, text: str) -> str:
+            text = toml_edit.remove(text, (*table, "runtimes", handler))
+            if lookup(file.data, (*table, "default_runtime_name")) == handler:
+                text = toml_edit.remove(text, (*table, "default_runtime_name"))
+            return text
+
+        edited = _marked_edit(file, edit)
+        return file if edited == file else File(file.path, marks.unmarked(edited.content or ""))
+
+    def without_handler(self, handler: str, *, keep_cri_on: bool) -> list[list[File]]:
+        """Best first: all our edits taken back, or only the handler removed where the user has built on the rest."""
+
+        def removed(files: list[File]) -> list[File]:
+            files = [
+                self._without_handler(file, handler) if self.drop_in in (None, file.path) else file for file in files
+            ]
+            return with_cri_on(files) if keep_cri_on else files
+
+        ways = []
+        with contextlib.suppress(ValueError):
+            restored = [File(file.path, file.content and marks.original(file.content)) for file in self.files]
+            for file in restored:
+                toml_edit.parse(file.content or "")
+            ways.append(removed(restored))
+        return [*ways, removed(self.files)]
+
+
+def _version(file: File) -> int | None:
+    version = file.data.get("version")
+    return version if isinstance(version, int) and version > 0 else None
+
+
+def _with_cri_on(file: File, text: str) -> str:
+    disabled = file.data.get("disabled_plugins")
+    if not isinstance(disabled, list) or not any(name in CRI_PLUGINS for name in disabled):
+        return text
+    return toml_edit.set_values(text, (), {"disabled_plugins": [name for name in disabled if name not in CRI_PLUGINS]})
+
+
+def with_cri_on(files: list[File]) -> list[File]:
+    return [_marked_edit(file, _with_cri_on) for file in files]
+
+
+def _marked_edit(file: File, edit: Callable[[File, str], str]) -> File:
+    plain = marks.unmarked(file.content or "")
+    try:
+        edited = edit(file, plain)
+    except toml_edit.NotEditable:
+        raise unusable(file.path, "Its CRI settings are written in a form that can't be edited safely.") from None
+    if edited == plain:
+        return file
+    marked = marks.marked(file.content and marks.original(file.content), edited)
+    # A mark that fell inside a string of several lines would change it.
+    with contextlib.suppress(ValueError):
+        if toml_edit.parse(marked) == toml_edit.parse(edited):
+            return File(file.path, marked)
+    return File(file.path, edited)
 
 
 def _differing(wanted: dict[str, Any], current: Any) -> dict[str, Any]:
     result = {}
     for name, value in wanted.items():
-        found = toml_edit.lookup(current, [name])
+        found = lookup(current, [name])
         if isinstance(value, dict):
             if nested := _differing(value, found):
                 result[name] = nested

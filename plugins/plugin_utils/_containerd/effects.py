@@ -2,41 +2,63 @@
 
 from __future__ import annotations
 
-from ...module_utils._containerd import dump
-from .config import HANDLER, Request
+from ...module_utils._runtime import dump
+from ...module_utils._runtime.changes import Wish
+
+Path = tuple[str, ...]
 
 # A dump spells out an unset value in some places and leaves it out in others.
 _UNSET: tuple[object, ...] = ("", 0, [], "podsandbox")
+
+
+def _default(settings: dump.Settings) -> Path:
+    return (*dump.cri_table(settings), "containerd", "default_runtime_name")
+
+
+def base_handler(settings: dump.Settings) -> str:
+    """The default one, unless that is a sandbox such as Kata or gVisor, which runs no program like runc."""
+    default = settings.get(_default(settings))
+    return str(default) if default in dump.cgroup_drivers(settings) else "runc"
+
+
+def _without_handler(settings: dump.Settings, wish: Wish) -> dump.Settings:
+    table = (*dump.cri_table(settings), "containerd", "runtimes", wish.handler)
+    return {path: value for path, value in settings.items() if path[: len(table)] != table}
+
+
+def _meant_present(before: dump.Settings, wish: Wish) -> dump.Settings:
+    cri = dump.cri_table(before)
+    handlers = (*cri, "containerd", "runtimes")
+    base = dump.below(before, *handlers, base_handler(before))
+    handler = dump.below(before, *handlers, wish.handler) or {("runtime_type",): "io.containerd.runc.v2", **base}
+    handler["options", "BinaryName"] = wish.runtime_path
+    handler["options", "SystemdCgroup"] = base.get(("options", "SystemdCgroup"), False)
+    meant = {**before, **{(*handlers, wish.handler, *path): value for path, value in handler.items()}}
+    if wish.enable_cdi is not None:
+        meant[(*cri, "enable_cdi")] = wish.enable_cdi
+    if wish.set_as_default:
+        meant[_default(before)] = wish.handler
+    elif wish.set_as_default is False and before.get(_default(before)) == wish.handler:
+        meant[_default(before)] = "runc"
+    return meant
+
+
+def _meant_absent(before: dump.Settings, after: dump.Settings, wish: Wish) -> dump.Settings:
+    """What came with the handler may go back to whatever it was."""
+    came_with_it = [(*dump.cri_table(before), "enable_cdi"), _default(before)]
+    return {**_without_handler(before, wish), **{path: after.get(path, "") for path in came_with_it}}
 
 
 def _significant(settings: dump.Settings) -> dump.Settings:
     return {path: value for path, value in settings.items() if value not in _UNSET and path != ("imports",)}
 
 
-def _meant(before: dump.Settings, request: Request) -> dump.Settings:
-    cri = dump.cri_table(before)
-    handlers, default = (*cri, "containerd", "runtimes"), (*cri, "containerd", "default_runtime_name")
-    handler = dump.below(before, *handlers, HANDLER)
-    meant = {path: value for path, value in before.items() if path[: len(handlers) + 1] != (*handlers, HANDLER)}
-    if request.present:
-        handler = handler or dump.below(before, *handlers, before.get(default, "runc"))
-        handler["options", "BinaryName"] = request.runtime_path
-        meant |= {(*handlers, HANDLER, *path): value for path, value in handler.items()}
-    if request.present and request.enable_cdi is not None:
-        meant[(*cri, "enable_cdi")] = request.enable_cdi
-    if request.present and request.set_as_default:
-        meant[default] = HANDLER
-    elif before.get(default) == HANDLER and (request.set_as_default is False or not request.present):
-        meant[default] = "runc"
-    return meant
-
-
-def surprises(before: dump.Settings, after: dump.Settings, request: Request) -> list[str]:
+def surprises(before: dump.Settings, after: dump.Settings, wish: Wish) -> list[str]:
     """What the candidate would do that wasn't meant. Only names are given, since a value may be a password."""
-    meant, found = _significant(_meant(before, request)), _significant(after)
-    problems = [
-        f"{'.'.join(path)} isn't as meant" for path in sorted({*meant, *found}) if meant.get(path) != found.get(path)
-    ]
+    meant = _significant(_meant_present(before, wish) if wish.present else _meant_absent(before, after, wish))
+    found = _significant(after)
+    paths = sorted({*meant, *found})
+    problems = [f"{'.'.join(path)} isn't as meant" for path in paths if meant.get(path) != found.get(path)]
     runtimes = dump.runtimes(after)
     if runtimes and runtimes["default"] not in runtimes["handlers"]:
         problems.append(f"the default handler, {runtimes['default']}, wouldn't exist")

@@ -15,6 +15,8 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from .marks import newline_of
+
 Table = tuple[str, ...]
 
 
@@ -23,17 +25,17 @@ class NotEditable(Exception):
 
 
 def parse(text: str) -> dict[str, Any]:
-    return tomlkit.parse(text.removeprefix("\ufeff")).unwrap()
+    """Raises ValueError."""
+    try:
+        return tomlkit.parse(text.removeprefix("\ufeff")).unwrap()
+    except TOMLKitError as problem:
+        raise ValueError(str(problem)) from None
 
 
 def lookup(data: Any, path: Iterable[str]) -> Any:
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     return data
-
-
-def _newline(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _lines(values: dict[str, Any], indent: str, newline: str) -> str:
@@ -47,7 +49,7 @@ def _header(table: Table) -> str:
 def _opens(line: str, table: Table) -> bool:
     try:
         return line.lstrip().startswith("[") and parse(line) == parse(_header(table))
-    except TOMLKitError:
+    except ValueError:
         return False
 
 
@@ -56,14 +58,14 @@ def _under_header(text: str, table: Table, values: dict[str, Any]) -> str:
     for number, line in enumerate(lines):
         if _opens(line, table):
             indent = line[: len(line) - len(line.lstrip())] + "  "
-            ending = "" if line.endswith("\n") else _newline(text)
-            lines.insert(number + 1, ending + _lines(values, indent, _newline(text)))
+            ending = "" if line.endswith("\n") else newline_of(text)
+            lines.insert(number + 1, ending + _lines(values, indent, newline_of(text)))
             break
     return "".join(lines)
 
 
 def _at_end(text: str, table: Table, values: dict[str, Any]) -> str:
-    newline = _newline(text)
+    newline = newline_of(text)
     gap = newline if text.endswith("\n") else newline * 2
     return f"{text}{gap}{_header(table)}{newline}{_lines(values, '  ', newline)}"
 
@@ -71,7 +73,7 @@ def _at_end(text: str, table: Table, values: dict[str, Any]) -> str:
 def _in_place(text: str, change: Callable[[Any], object]) -> str:
     document = tomlkit.parse(text.removeprefix("\ufeff"))
     change(document)
-    edited = tomlkit.dumps(document).replace("\r\n", "\n").replace("\n", _newline(text))
+    edited = tomlkit.dumps(document).replace("\r\n", "\n").replace("\n", newline_of(text))
     return text[: text.startswith("\ufeff")] + edited
 
 
@@ -106,7 +108,7 @@ def set_values(text: str, table: Table, values: dict[str, Any]) -> str:
         _assign(meant, table, plain)
         attempts: list[Callable[[], str]] = [
             lambda: _under_header(text, table, plain),
-            lambda: _at_end(text, table, plain),
+            *([lambda: _at_end(text, table, plain)] if table else []),
             lambda: _in_place(text, lambda document: _assign(document, table, plain, tomlkit.inline_table)),
         ]
         text = _first_right(attempts, meant.__eq__)
@@ -129,7 +131,7 @@ def _without_tables(text: str, path: Table) -> str:
     dropping = False
     for line in text.splitlines(keepends=True):
         if line.lstrip().startswith("["):
-            with contextlib.suppress(TOMLKitError):
+            with contextlib.suppress(ValueError):
                 dropping = lookup(parse(line), path) is not None
             if dropping and kept and not kept[-1].strip():
                 kept.pop()

@@ -58,6 +58,7 @@ def locate(observed: Observed, inventory: Iterable[str], address_of: Callable[[s
     )
     chart = settings["gpu_operator_chart"]
     return {
+        "wants_class": settings["nvidia_runtime_create_class"],
         "delegate": delegate,
         "control_plane": control_plane,
         "kubeconfig": _on(delegate, given) if given else admin,

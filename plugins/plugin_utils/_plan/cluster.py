@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils._cluster.objects import field
 from ...module_utils._cluster.summary import Summary
-from .model import ClusterPlan
+from .model import ClusterPlan, Owners
 from .operator import OperatorPlan
 from .settings import Settings
 
@@ -22,6 +22,12 @@ def names(nodes: list[str], most: int = 5) -> str:
     return ", ".join(nodes[:most]) + (f" and {len(nodes) - most} more" if len(nodes) > most else "")
 
 
+def _runtime_class(cluster: Summary, owners: Owners) -> dict[str, dict[str, Any]]:
+    """Only a missing one: K3s, RKE2 and the operator each restore their own."""
+    is_needed = owners.toolkit == "host" and "nvidia" not in cluster["runtime_classes"]
+    return {"create RuntimeClass nvidia": _RUNTIME_CLASS} if is_needed and not cluster["operator"] else {}
+
+
 def _prerequisites(cluster: Summary, operator: OperatorPlan) -> dict[str, dict[str, Any]]:
     """Each missing object, by the step that creates it."""
     missing: dict[str, dict[str, Any]] = {}
@@ -29,9 +35,24 @@ def _prerequisites(cluster: Summary, operator: OperatorPlan) -> dict[str, dict[s
         metadata = {"name": operator.namespace, "labels": {"pod-security.kubernetes.io/enforce": "privileged"}}
         step = f"let namespace {operator.namespace} run privileged pods"
         missing[step] = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-    if operator.owners.toolkit == "host" and "nvidia" not in cluster["runtime_classes"]:
-        missing["create RuntimeClass nvidia"] = _RUNTIME_CLASS
-    return missing
+    return {**missing, **_runtime_class(cluster, operator.owners)}
+
+
+def without_operator(cluster: Summary, owners: Owners, lead: str) -> ClusterPlan:
+    """For the role nvidia_runtime alone."""
+    create = _runtime_class(cluster, owners)
+    return {
+        "lead": lead,
+        "steps": list(create),
+        "namespace": "",
+        "create": list(create.values()),
+        "helm": None,
+        "nfd_release": None,
+        "wait_for": [],
+        "prove": {},
+        "timeout": 0,
+        "test_image": None,
+    }
 
 
 def plan(

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from ...module_utils._cluster.summary import Node
 from ...module_utils._diagnosis.finding import Finding, error, errors, warning
-from . import cluster, host
-from .membership import nodes_of
+from ...module_utils._distributions import DISTRIBUTIONS, engine_of_node
+from . import cluster, host, ownership, rollout
+from .membership import nodes_of, short_name
 from .model import PARTS, HostPlan, Member, Observed, Owners, Plan
 from .operator import OperatorPlan
 
@@ -32,13 +34,29 @@ def _scope_findings(observed: Observed, nodes: dict[str, str], parts: Collection
         yield (warning if has_host_work else error)("host-only", "inventory", cause=cause, remedy=remedy)
 
 
-def _with_membership(member: Member, nodes: dict[str, str]) -> Member:
-    """Another cluster's node may have an operator that owns its toolkit, so it isn't ours to change."""
-    if not member.snapshot or not member.snapshot["kubernetes"]["is_node"] or member.name in nodes:
-        return member
+def _disagreement(member: Member, node: Node) -> list[Finding]:
+    """Configuring a runtime that the kubelet doesn't use would succeed, and do nothing."""
+    runtime, engine = member.snapshot and member.snapshot["runtime"], engine_of_node(node["runtime"])
+    if not runtime or not engine or member.settings["gpuready_distribution"] != "auto":
+        return []
+    is_bundled = DISTRIBUTIONS[node["distribution"] or engine].has_own_kubelet
+    if runtime["engine"] == engine and (not is_bundled or runtime["distribution"] == node["distribution"]):
+        return []
+    cause = f"The host seems to run {runtime['distribution']}, but its Node is {node['distribution']} with {node['runtime']}."
+    return [error("runtime-ambiguous", member.name, cause=cause, remedy="Name the right one as gpuready_distribution.")]
+
+
+def _as_the_cluster_sees(member: Member, node: Node | None, immutables: dict[str, str]) -> Member:
+    if not member.snapshot:
+        system = immutables.get(short_name(member.name))
+        return replace(member, findings=[host.not_to_be_touched(member.name, system, [])]) if system else member
+    if node or not member.snapshot["kubernetes"]["is_node"]:
+        return replace(member, findings=[*member.findings, *_disagreement(member, node)]) if node else member
+    # Another cluster's node may have an operator that owns its toolkit, so it isn't ours to change.
     cause, remedy = "The host is a node of some other cluster.", "Run once for each cluster, with --limit."
-    stranger = error("node-not-in-cluster", member.name, cause=cause, remedy=remedy)
-    return replace(member, findings=[*member.findings, stranger])
+    return replace(
+        member, findings=[*member.findings, error("node-not-in-cluster", member.name, cause=cause, remedy=remedy)]
+    )
 
 
 def _nodes(observed: Observed) -> dict[str, str]:
@@ -48,38 +66,58 @@ def _nodes(observed: Observed) -> dict[str, str]:
 
 
 def _refused(findings: list[Finding]) -> Plan:
-    return {"hosts": {}, "cluster": None, "hosts_pending": False, "refused": True, "findings": findings}
+    return {"hosts": {}, "cluster": None, "batches": [], "hosts_pending": False, "refused": True, "findings": findings}
+
+
+def _batches(observed: Observed, hosts: dict[str, HostPlan], known: dict[str, Node]) -> list[list[str]]:
+    def is_server(member: Member) -> bool:
+        node = known.get(hosts[member.name]["node"] or "")
+        has_admin = member.snapshot and member.snapshot["kubernetes"]["admin_kubeconfig"]
+        return bool(has_admin or (node and node["is_control_plane"]))
+
+    changing = [member for member in observed.members if hosts[member.name]["steps"]]
+    workers, servers = ([each.name for each in changing if is_server(each) is wanted] for wanted in (False, True))
+    return rollout.batches(workers, servers, observed.settings["gpuready_batch_size"])
 
 
 def plan(observed: Observed, parts: Collection[str] = PARTS) -> Plan:
     if errors(observed.findings):
         return _refused(observed.findings)
     nodes = _nodes(observed)
-    operator = OperatorPlan(observed, observed.cluster, list(nodes.values())) if observed.cluster and nodes else None
+    summary = observed.cluster if nodes else None
+    members = {nodes[member.name]: member for member in observed.members if member.name in nodes}
+    operator = OperatorPlan(observed, summary, members) if summary and "operator" in parts else None
     findings = [*observed.findings, *_scope_findings(observed, nodes, parts)]
     findings += operator.findings() if operator else []
     if errors(findings):
         return _refused(findings)
 
-    without_cluster = Owners("operator" if observed.settings["gpuready_toolkit_owner"] == "operator" else "host")
+    alone = Owners("operator" if observed.settings["gpuready_toolkit_owner"] == "operator" else "host")
+    owners = operator.owners if operator else ownership.decide(observed, summary, members, None) if summary else alone
+    known = {node["name"]: node for node in observed.cluster["nodes"]} if observed.cluster else {}
+    immutables = {short_name(name): node["immutable"] for name, node in known.items() if node["immutable"]}
     hosts: dict[str, HostPlan] = {}
     fingerprints: dict[str, str] = {}
     for member in observed.members:
         node = nodes.get(member.name)
-        owners = operator.owners if operator and node else without_cluster
-        planned, found = host.plan(_with_membership(member, nodes) if operator else member, owners, node, parts)
+        seen = _as_the_cluster_sees(member, known.get(node or ""), immutables) if known else member
+        planned, found = host.plan(seen, owners if node else alone, node, parts)
         hosts[member.name] = planned
         findings += observed.failures.get(member.name, found)
         if node and member.snapshot and not planned["refusals"] and not planned["reboot_due"]:
-            fingerprints[node] = "" if planned["steps"] else host.fingerprint(member.snapshot)
+            fingerprints[node] = "" if planned["steps"] else host.fingerprint(member.snapshot, owners)
 
     in_cluster = None
-    if observed.cluster and operator and fingerprints:
-        lead = next(name for name, node in nodes.items() if node in fingerprints)
-        in_cluster = cluster.plan(observed.cluster, operator, observed.settings, fingerprints, lead)
+    if summary and fingerprints:
+        lead = members[next(iter(fingerprints))].name
+        if operator:
+            in_cluster = cluster.plan(summary, operator, observed.settings, fingerprints, lead)
+        else:
+            in_cluster = cluster.without_operator(summary, owners, lead)
     return {
         "hosts": hosts,
         "cluster": in_cluster,
+        "batches": _batches(observed, hosts, known),
         "hosts_pending": bool(observed.failures) or any(each["steps"] for each in hosts.values()),
         "refused": False,
         "findings": findings,

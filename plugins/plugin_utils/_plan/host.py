@@ -7,8 +7,11 @@ import json
 from collections.abc import Callable, Collection
 from dataclasses import asdict
 
+from ...module_utils._diagnosis import runtime as diagnosis
 from ...module_utils._diagnosis.finding import Failure, Finding, error, errors
+from ...module_utils._distributions import IMMUTABLES
 from ...module_utils._host.snapshot import Host
+from ...module_utils._runtime.model import HANDLER, OPERATORS_TOOLKIT
 from . import runtime, toolkit
 from .driver import share as driver
 from .model import HostPlan, Member, Owners, Part
@@ -18,26 +21,27 @@ _PREREQUISITES = {"runtime": {"toolkit"}, "operator": {"driver", "toolkit", "run
 _ROLES = {"driver": "nvidia_driver", "toolkit": "nvidia_container_toolkit", "runtime": "nvidia_runtime"}
 
 
-def fingerprint(host: Host) -> str:
+def fingerprint(host: Host, owners: Owners) -> str:
     """Changes when something happens on the host that could cost a pod its GPU."""
-    containerd, found = host["containerd"], host["toolkit"]
-    gpus = [[gpu["address"], gpu["device_id"], gpu["bound_driver"], gpu["mig"]] for gpu in host["gpus"]]
-    facts = [
-        host["machine"]["boot_id"],
-        gpus,
-        host["driver"]["version"],
-        found["packages"],
-        found["ctk_path"],
-        found["config"],
-    ]
-    daemon = containerd and [containerd["invocation"], containerd["loaded"]]
-    return hashlib.sha256(json.dumps([facts, daemon], sort_keys=True).encode()).hexdigest()[:16]
+    facts: list[object] = [host["machine"]["boot_id"], [[gpu["address"], gpu["device_id"]] for gpu in host["gpus"]]]
+    # What the operator supplies comes after this is taken, and changes only with the ClusterPolicy.
+    if not owners.operator_has_driver:
+        facts += [host["driver"]["version"], [[gpu["bound_driver"], gpu["mig"]] for gpu in host["gpus"]]]
+    if owners.toolkit == "host":
+        daemon, found = host["runtime"], host["toolkit"]
+        facts += [
+            found["packages"],
+            found["ctk_path"],
+            found["config"],
+            daemon and [daemon["invocation"], daemon["loaded"]],
+        ]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _has_operators_toolkit(host: Host) -> bool:
-    loaded = host["containerd"] and host["containerd"]["loaded"]
-    handler = loaded["handlers"].get("nvidia", "") if loaded else ""
-    return host["driver"]["origin"] == "operator" or handler.startswith("/usr/local/nvidia/")
+    loaded = host["runtime"] and host["runtime"]["loaded"]
+    handler = loaded["handlers"].get(HANDLER, "") if loaded else ""
+    return host["driver"]["origin"] == "operator" or handler.startswith(OPERATORS_TOOLKIT)
 
 
 def _or_refusal(decide: Callable[[], Part]) -> Part:
@@ -47,22 +51,32 @@ def _or_refusal(decide: Callable[[], Part]) -> Part:
         return Part(findings=refusal.findings)
 
 
-def _shares(member: Member, host: Host, owners: Owners, node: str | None, needed: set[str]) -> dict[str, Part]:
-    name, settings = member.name, member.settings
-    shares = {"driver": _or_refusal(lambda: driver.plan(member, host, owners))} if "driver" in needed else {}
-    if owners.toolkit == "operator" or "toolkit" not in needed:
-        return shares
+def _toolkits_share(member: Member, host: Host, owners: Owners, node: str | None, drivers: Part) -> Part:
     if node is None and _has_operators_toolkit(host):
         cause = "A GPU Operator supplies this host's toolkit, and this run doesn't see its cluster."
         remedy = "Run gpuready.nvidia.site with gpuready_kubeconfig or gpuready_control_plane."
-        return {**shares, "toolkit": Part(findings=[error("owner-conflict", name, cause=cause, remedy=remedy)])}
-    will_run = (work := shares.get("driver", Part()).work) is not None and (work["load"] or work["reboot"])
+        raise Failure(error("owner-conflict", member.name, cause=cause, remedy=remedy))
+    will_run = drivers.work is not None and (drivers.work["load"] or drivers.work["reboot"])
     runs = will_run or (host["driver"]["smi"]["status"] == 0 and host["driver"]["origin"] != "operator")
-    shares["toolkit"] = _or_refusal(lambda: toolkit.plan(name, host, settings, owners, driver_runs=runs))
-    if "runtime" in needed:
+    return toolkit.plan(member.name, host, member.settings, owners, driver_runs=runs)
+
+
+def _shares(member: Member, host: Host, owners: Owners, node: str | None, needed: set[str]) -> dict[str, Part]:
+    shares = {"driver": _or_refusal(lambda: driver.plan(member, host, owners))} if "driver" in needed else {}
+    if "toolkit" in needed and owners.toolkit == "host":
+        shares["toolkit"] = _or_refusal(
+            lambda: _toolkits_share(member, host, owners, node, shares.get("driver", Part()))
+        )
+    if "runtime" in needed and (node or not _has_operators_toolkit(host)):
         in_cluster = node is not None or host["kubernetes"]["is_node"]
-        shares["runtime"] = runtime.plan(name, host, settings, owners.cdi, in_cluster=in_cluster)
+        shares["runtime"] = _or_refusal(lambda: runtime.plan(member, host, owners, in_cluster=in_cluster))
     return shares
+
+
+def not_to_be_touched(name: str, system: str, evidence: list[str]) -> Finding:
+    known = IMMUTABLES[system]
+    cause = f"{known.os_image} is configured through its image or its API, so nothing is changed on the host."
+    return error("host-immutable", name, cause=cause, remedy=known.remedy, evidence=evidence)
 
 
 def _standing(member: Member, shares: dict[str, Part], needed: set[str]) -> list[Finding]:
@@ -73,17 +87,23 @@ def _standing(member: Member, shares: dict[str, Part], needed: set[str]) -> list
         return [each for each in member.findings if each["severity"] != "error"]
     mended = {code for share in shares.values() for code in share.mends}
 
-    def concerns(found: Finding) -> bool:
-        part = "runtime" if found["code"].startswith("containerd-") else "driver"
-        return found["code"] not in mended and (found["severity"] != "error" or part in needed)
-
-    return list(filter(concerns, member.findings))
+    # The runtime's share has its own say on those of the runtime.
+    of_runtime = (
+        {each["code"] for each in diagnosis.findings(found, "")} if (found := member.snapshot["runtime"]) else set()
+    )
+    standing = [each for each in member.findings if each["code"] not in mended | of_runtime]
+    is_fatal = {"node-not-in-cluster", "runtime-ambiguous"}  # the rest are the driver's
+    return [each for each in standing if each["severity"] != "error" or "driver" in needed or each["code"] in is_fatal]
 
 
 def plan(member: Member, owners: Owners, node: str | None, parts: Collection[str]) -> tuple[HostPlan, list[Finding]]:
     needed = {*parts, *(each for part in parts for each in _PREREQUISITES.get(part, ()))}
     shares = _shares(member, member.snapshot, owners, node, needed) if member.snapshot and member.has_gpu else {}
     findings = [*_standing(member, shares, needed), *(each for share in shares.values() for each in share.findings)]
+    steps = [step for share in shares.values() if not share.is_optional for step in share.steps]
+    if member.snapshot and (immutable := member.snapshot["machine"]["immutable"]) and shares:
+        is_ready = not steps and not errors(findings)
+        findings, shares = findings if is_ready else [not_to_be_touched(member.name, immutable, steps)], {}
     for part, share in shares.items():
         if part not in parts and share.steps and not share.is_optional:
             cause = f"The host's {part} isn't ready."

@@ -8,7 +8,7 @@ from ...module_utils._cluster.summary import Node
 from .model import Member
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     return name.lower().partition(".")[0]
 
 
@@ -25,7 +25,7 @@ def nodes_of(members: Iterable[Member], nodes: list[Node]) -> dict[str, str]:
     by_name: dict[str, list[Node]] = {}
     for node in nodes:
         by_boot.setdefault(node["boot_id"], []).append(node)
-        by_name.setdefault(_short(node["name"]), []).append(node)
+        by_name.setdefault(short_name(node["name"]), []).append(node)
 
     found = {}
     for member in members:
@@ -33,7 +33,7 @@ def nodes_of(members: Iterable[Member], nodes: list[Node]) -> dict[str, str]:
             continue
         machine = member.snapshot["machine"]
         same_boot = by_boot.get(machine["boot_id"], []) if machine["boot_id"] else []
-        named = by_name.get(_short(machine["hostname"])) or by_name.get(_short(member.name), [])
+        named = by_name.get(short_name(machine["hostname"])) or by_name.get(short_name(member.name), [])
         # A host that no kubelet runs on can only be a namesake, or a clone, of a node.
         named = named if member.snapshot["kubernetes"]["distribution"] else []
         for candidates in (same_boot, named):

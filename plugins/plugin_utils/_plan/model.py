@@ -10,6 +10,7 @@ from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding
 from ...module_utils._host import pci
 from ...module_utils._host.snapshot import Host
+from ...module_utils._runtime.model import HANDLER
 from .settings import Settings
 
 PARTS = ("driver", "toolkit", "runtime", "operator")
@@ -53,6 +54,7 @@ class Owners:
     operator_has_driver: bool = False
     cdi: bool | None = None  # None: there is no cluster to agree with
     plugin_uses_variable: bool = False  # it hands out GPUs by NVIDIA_VISIBLE_DEVICES
+    handler: str = HANDLER  # of the RuntimeClass that the operator's pods use
 
 
 @dataclass
@@ -94,6 +96,7 @@ class ClusterPlan(TypedDict):
 class Plan(TypedDict):
     hosts: dict[str, HostPlan]
     cluster: ClusterPlan | None
+    batches: list[list[str]]  # the hosts that have steps, in the order in which they change
     hosts_pending: bool
     refused: bool  # the whole run, not only some of its hosts
     findings: list[Finding]

@@ -1,4 +1,4 @@
-"""Who owns what in the cluster, and the Helm release that says so."""
+"""The operator's Helm release: its version, its values, and what stands in its way."""
 
 from __future__ import annotations
 
@@ -12,12 +12,11 @@ from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding, error, warning
 from ...module_utils._versions import numbers
 from .._data import deep_merge, leaves
-from . import releases
-from .model import Observed, Owners
+from . import ownership, releases, toolkit_env
+from .model import Member, Observed
 
 # Stored in the release. It tells ours, whose values are all in the inventory, from one that someone else tends.
 _OUR_MARK = {"gpuready": {"format": 1}}
-_FIRST_WITH_SOUND_CDI = (1, 7, 16)  # an older containerd can't read all the specs that NVIDIA now writes
 
 
 def is_local(chart: str) -> bool:
@@ -35,7 +34,7 @@ def _refusal(code: str, cause: str, remedy: str) -> Finding:
 
 
 class OperatorPlan:
-    def __init__(self, observed: Observed, cluster: Summary, gpu_nodes: list[str]) -> None:
+    def __init__(self, observed: Observed, cluster: Summary, members: dict[str, Member]) -> None:
         self._settings, self._cluster, self._release = observed.settings, cluster, observed.release
         self._is_partial = observed.is_partial
         self._local_version = observed.chart_version
@@ -50,24 +49,24 @@ class OperatorPlan:
         self.namespace: str = field(self._existing, "namespace") or self._settings["gpu_operator_namespace"]
         self.release_name: str = field(self._existing, "release") or self._settings["gpu_operator_release_name"]
         self.is_ours = "gpuready" in self._release["values"] if self._release else not self._existing
-        self.owners = self._owners(set(gpu_nodes))
+        self.owners = ownership.decide(observed, cluster, members, self.version)
+        runtimes = {name: each.snapshot["runtime"] for name, each in members.items() if each.snapshot}
+        self._toolkit_needs = [
+            toolkit_env.needs(node, runtimes.get(node["name"]), self.version)
+            for node in (ownership.gpu_nodes(cluster, members) if self.owners.toolkit == "operator" else [])
+        ]
         self.values = self._values()
         by_mounts = "volume-mounts" in str(field(self.values, "devicePlugin", "env"))
         self.owners = replace(self.owners, plugin_uses_variable=not self.owners.cdi and not by_mounts)
 
-    def _owners(self, gpu_nodes: set[str]) -> Owners:
-        cdi = field(self._user_values, "cdi", "enabled")
+    def _toolkit_env(self, current: dict[str, Any]) -> list[dict[str, Any]]:
+        """A running toolkit keeps its paths: a change restarts the runtime of every node."""
+        derived = toolkit_env.agreed(self._toolkit_needs)
+        entries = {name: {"name": name, "value": value} for name, value in derived.items()}
         if self._existing:
-            toolkit_by_operator, cdi = self._existing["toolkit"], self._existing["cdi"] if cdi is None else cdi
-            return Owners("operator" if toolkit_by_operator else "host", self._existing["driver"], bool(cdi))
-        if cdi is None:
-            # From the Nodes, and not the hosts, so that a run with --limit decides as a full one does.
-            runtimes = [
-                node["runtime"] for node in self._cluster["nodes"] if node["has_gpu"] or node["name"] in gpu_nodes
-            ]
-            too_old = any(each.startswith("containerd") and numbers(each) < _FIRST_WITH_SOUND_CDI for each in runtimes)
-            cdi = not too_old and numbers(self.version) >= releases.FIRST_WITH_CDI
-        return Owners("host", operator_has_driver=False, cdi=bool(cdi))
+            stored = toolkit_env.by_name(field(current, "toolkit", "env"))
+            entries = {name: each for name, each in stored.items() if self._is_partial or name in toolkit_env.NAMES}
+        return list({**entries, **toolkit_env.by_name(field(self._user_values, "toolkit", "env"))}.values())
 
     def _values(self) -> dict[str, Any]:
         current = self._release["values"] if self._release else {}
@@ -81,7 +80,9 @@ class OperatorPlan:
         }
         derived = {name: {"enabled": on} for name, on in switches.items()}
         # Values may be set on hosts that --limit leaves out, so only a run on the whole inventory removes any.
-        return deep_merge(current if self._is_partial else {}, derived, self._user_values, _OUR_MARK)
+        values = deep_merge(current if self._is_partial else {}, derived, self._user_values, _OUR_MARK)
+        env = self._toolkit_env(current) if self.owners.toolkit == "operator" else []
+        return deep_merge(values, {"toolkit": {"env": env}}) if env else values
 
     @property
     def runs_helm(self) -> bool:
@@ -180,11 +181,29 @@ class OperatorPlan:
             cause = f"RuntimeClass nvidia has the handler {handler}, which the operator would try, and fail, to change."
             yield _refusal("runtimeclass-immutable", cause, "Delete the RuntimeClass. Running pods aren't affected.")
 
+    def _toolkit_findings(self) -> Iterator[Finding]:
+        if self.owners.toolkit == "host":
+            return
+        if self.runs_helm:
+            yield from toolkit_env.harmful(field(self._user_values, "toolkit", "env"), self._toolkit_needs)
+        if not self._existing:
+            yield from toolkit_env.conflicts(self._toolkit_needs, self.version)
+        elif not self.runs_helm:
+            yield from toolkit_env.misdirected(self._existing["toolkit_socket"], self._toolkit_needs)
+
     def _usage_findings(self) -> Iterator[Finding]:
-        if self.owners.toolkit == "host" and not self.owners.cdi:
+        # Where nothing regenerates the config, the operator's toolkit makes its handler the default itself.
+        is_bundled = any(each.is_discovered for each in self._toolkit_needs)
+        if not self.owners.cdi and (self.owners.toolkit == "host" or is_bundled):
             cause = "CDI is off in this cluster, so a pod gets its GPU only through the nvidia handler."
             remedy = "Give GPU pods `runtimeClassName: nvidia`, or set nvidia_runtime_set_as_default."
             yield warning("runtime-class-needed", "cluster", cause=cause, remedy=remedy)
 
     def findings(self) -> list[Finding]:
-        return [*self._release_findings(), *self._owner_findings(), *self._version_findings(), *self._usage_findings()]
+        return [
+            *self._release_findings(),
+            *self._owner_findings(),
+            *self._toolkit_findings(),
+            *self._version_findings(),
+            *self._usage_findings(),
+        ]

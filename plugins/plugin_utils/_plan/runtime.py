@@ -3,83 +3,165 @@
 from __future__ import annotations
 
 import posixpath
+from dataclasses import asdict
 
-from ...module_utils._containerd.dump import Runtimes
-from ...module_utils._diagnosis.finding import Finding, error, warning
-from ...module_utils._host.containerd import Containerd
+from ...module_utils._diagnosis.finding import Failure, error, errors, finding, warning
+from ...module_utils._diagnosis.runtime import CONSENT, has_other_cgroup_driver
+from ...module_utils._distributions import DISTRIBUTIONS, EKS
 from ...module_utils._host.snapshot import Host
 from ...module_utils._host.toolkit import RUNTIME_PATH
+from ...module_utils._runtime.changes import Wish
+from ...module_utils._runtime.daemon import is_watched, reloads
+from ...module_utils._runtime.model import HANDLER, OPERATORS_TOOLKIT, Runtime, Runtimes, essentials, meets
 from ...module_utils._versions import numbers
-from .model import Part
-from .settings import Settings
+from . import repairs
+from .model import Member, Owners, Part
 
-FIRST_WITH_CDI = (1, 7, 2)  # 1.7.0 has CDI, but not the CRI field by which a kubelet asks for it
-
-
-def _runtime_path(host: Host, containerd: Containerd, configured: Runtimes) -> str:
-    """A handler that already works is kept as its owner wrote it."""
-    current = configured["handlers"].get("nvidia", "")
-    if containerd["nvidia_binary_exists"] and posixpath.basename(current).startswith("nvidia-container-runtime"):
-        return current
-    return host["toolkit"]["runtime_path"] or RUNTIME_PATH
+_FIRST_WITH_CDI = (1, 7, 2)  # containerd 1.7.0 has CDI, but not the CRI field by which a kubelet asks for it
+_FIRST_PODMAN_WITH_CDI = (4, 1)
 
 
-def _not_containerd(name: str, host: Host, *, in_cluster: bool) -> Finding:
-    distribution = host["kubernetes"]["distribution"]
-    if distribution not in (None, "containerd"):
-        cause = f"The host runs {distribution}, and only plain containerd is configured."
-        return error("runtime-unsupported", name, cause=cause, remedy="Leave the host out of gpuready_hosts.")
-    cause = "containerd has CRI switched off, as Docker's has." if distribution else "containerd isn't running."
+def _without_runtime(name: str, runtime: Runtime | None, *, in_cluster: bool) -> Part:
+    cause = (
+        f"{DISTRIBUTIONS[runtime['distribution']].title} isn't running." if runtime else "No container runtime runs."
+    )
     if in_cluster:
-        return error(
-            "runtime-unsupported", name, cause=cause, remedy="Bring up the runtime that this node's kubelet uses."
-        )
-    remedy = "If this host is to be a Kubernetes node, run again once its containerd serves CRI."
-    return warning("runtime-not-configured", name, cause=f"{cause} No runtime is configured.", remedy=remedy)
+        remedy = "Bring up the runtime that this node's kubelet uses, or name it as gpuready_distribution."
+        return Part(findings=[error("runtime-unsupported", name, cause=cause, remedy=remedy)])
+    remedy = "Run again once one does."
+    return Part(findings=[warning("runtime-not-configured", name, cause=f"{cause} None is configured.", remedy=remedy)])
 
 
-def _obstacle(name: str, containerd: Containerd, settings: Settings) -> Finding | None:
-    if containerd["restart_spares_containers"] or settings["gpuready_allow_disruption"]:
-        return None
-    cause = "containerd must restart, and its unit lacks KillMode=process, so that would end every container."
-    remedy = "Give the unit KillMode=process, or drain the node and set gpuready_allow_disruption."
-    return error("containerd-restart-disruption", name, cause=cause, remedy=remedy)
-
-
-def plan(name: str, host: Host, settings: Settings, cluster_cdi: bool | None, *, in_cluster: bool) -> Part:
-    containerd = host["containerd"]
-    if containerd and containerd["config_error"]:
-        return Part()  # the probe has a finding for it
-    if not containerd or not (configured := containerd["configured"]):
-        return Part(findings=[_not_containerd(name, host, in_cluster=in_cluster)])
-    if containerd["loaded"] is None:
-        cause = "containerd runs but its CRI service doesn't answer, so a restart couldn't be judged or undone."
-        remedy = "Read `journalctl -u containerd`. If it was only busy, run again."
-        return Part(findings=[error("runtime-not-answering", name, cause=cause, remedy=remedy)])
-    can_cdi = numbers(containerd["version"]) >= FIRST_WITH_CDI
-    if cluster_cdi and not can_cdi:
-        cause = f"The cluster hands out GPUs by CDI, which containerd {containerd['version']} can't do."
-        remedy = "Upgrade containerd on the node, or set cdi.enabled to false in gpu_operator_values."
-        return Part(findings=[error("cdi-unsupported", name, cause=cause, remedy=remedy)])
-
-    path = _runtime_path(host, containerd, configured)
-    cdi = can_cdi and cluster_cdi is not False
-    as_default = settings["nvidia_runtime_set_as_default"]
-    needs = {
-        f"add the nvidia handler to {containerd['config']}": configured["handlers"].get("nvidia") != path,
-        "switch CDI on in containerd": cdi and not configured["cdi"],
-        "make nvidia the default handler": as_default and configured["default"] != "nvidia",
-    }
-    steps = [step for step, needed in needs.items() if needed]
-    if not steps and containerd["loaded"] == configured:
+def _podman(name: str, runtime: Runtime) -> Part:
+    """It needs only the CDI spec, which comes with the toolkit."""
+    if numbers(runtime["version"]) >= _FIRST_PODMAN_WITH_CDI:
         return Part()
-    if obstacle := _obstacle(name, containerd, settings):
-        return Part(findings=[obstacle])
-    work = {
-        "path": containerd["config"],
-        "executable": containerd["executable"],
-        "runtime_path": path,
-        "enable_cdi": cdi or None,
-        "set_as_default": as_default or None,
-    }
-    return Part([*steps, "restart containerd" + ("" if steps else ", which runs on an older config")], work)
+    cause = f"Podman gets GPUs by CDI, which version {runtime['version']} lacks."
+    return Part(findings=[error("cdi-unsupported", name, cause=cause, remedy="Upgrade it to 4.1 or later.")])
+
+
+class _Planner:
+    def __init__(self, member: Member, host: Host, runtime: Runtime, owners: Owners, part: Part) -> None:
+        self._name, self._settings, self._host, self._runtime = member.name, member.settings, host, runtime
+        self._owners, self._handler, self._part = owners, owners.handler, part
+        self._title = DISTRIBUTIONS[runtime["distribution"]].title
+        self._is_repaired = bool(part.steps)
+        # What a repair leaves, or what a config with CRI off holds, isn't known beforehand.
+        unknown: Runtimes = {"handlers": {}, "default": "", "cdi": numbers(runtime["version"]) >= (2,)}
+        self._now = unknown if self._is_repaired else runtime["configured"] or unknown
+
+    def _refusal(self, code: str, cause: str, remedy: str, *evidence: str) -> Failure:
+        return Failure(error(code, self._name, cause=cause, remedy=remedy, evidence=evidence))
+
+    def _program(self) -> str:
+        """A handler that already works is kept as its owner wrote it."""
+        runtime, current = self._runtime, self._now["handlers"].get(self._handler, "")
+        packaged = self._host["toolkit"]["runtime_path"] or RUNTIME_PATH
+        if runtime["method"] == "discovery":
+            return packaged if self._is_repaired else runtime["discoverable"] or packaged
+        is_nvidias = posixpath.basename(current).startswith("nvidia-container-runtime")
+        is_leftover = current.startswith(OPERATORS_TOOLKIT)
+        arrives = current in (packaged, posixpath.basename(packaged))
+        if is_nvidias and not is_leftover and (arrives or runtime["programs"].get(self._handler)):
+            return current
+        if current and not self._settings[CONSENT]:
+            fault = "what a GPU Operator left" if is_leftover else "a program that is gone, or isn't NVIDIA's runtime"
+            remedy = f"Set {CONSENT} to have it pointed at {packaged}."
+            raise self._refusal("stale-runtime-binary", f"The {self._handler} handler runs {fault}.", remedy, current)
+        return packaged
+
+    def _enables_cdi(self) -> bool:
+        runtime = self._runtime
+        is_ours_to_set = runtime["engine"] == "containerd" and runtime["method"] != "discovery"
+        can_be_set = is_ours_to_set and numbers(runtime["version"]) >= _FIRST_WITH_CDI
+        if self._owners.cdi and not (can_be_set if is_ours_to_set else self._now["cdi"]):
+            cause = f"The cluster hands out GPUs by CDI, which {self._title} can't do with {runtime['engine']} {runtime['version']}."
+            remedy = "Upgrade it on the node, or set cdi.enabled to false in gpu_operator_values."
+            raise self._refusal("cdi-unsupported", cause, remedy)
+        return can_be_set and self._owners.cdi is not False
+
+    def _why_default(self) -> str | None:
+        """Empty where it was asked for. It isn't done otherwise, as any image can then take GPUs by one variable."""
+        runtime = self._runtime
+        if self._settings["nvidia_runtime_set_as_default"]:
+            return ""
+        if runtime["engine"] != "containerd" and self._owners.cdi is False:
+            return f", as the operator's pods can't get GPUs otherwise on {self._title} without CDI"
+        was_default = self._is_repaired and runtime["loaded"] and runtime["loaded"]["default"] == self._handler
+        return ", as it was before the repair" if was_default else None
+
+    def _check_changeable(self, *, enables_cri: bool) -> None:
+        runtime = self._runtime
+        if runtime["loaded"] is None and not enables_cri and not self._is_repaired:
+            cause = f"{self._title} runs but doesn't answer at {runtime['socket']}, so a change couldn't be judged or undone."
+            remedy = f"Read `journalctl -u {runtime['service']}`. If the kubelet uses another runtime, name it as gpuready_distribution."
+            raise self._refusal("runtime-not-answering", cause, remedy)
+        if runtime["method"] == "discovery" and self._handler != HANDLER:
+            cause = (
+                f"The operator's RuntimeClass needs the handler {self._handler}, and {self._title} calls it {HANDLER}."
+            )
+            raise self._refusal("runtime-handler-missing", cause, f"Set operator.runtimeClass to {HANDLER}.")
+        is_installed = self._host["toolkit"]["runtime_path"]
+        if runtime["method"] == "discovery" and is_installed and not runtime["discoverable"]:
+            cause = f"{self._title} looks for the toolkit on its PATH, which doesn't have {is_installed}."
+            remedy = f"Add that folder to the PATH= line in /etc/default/{runtime['service']}, and restart it."
+            raise self._refusal("runtime-handler-missing", cause, remedy)
+
+    def _activation(self) -> str:
+        if is_watched(self._runtime):
+            return "let k0s restart its containerd"
+        purpose = f", which then finds the {HANDLER} handler" if self._runtime["method"] == "discovery" else ""
+        return f"{'reload' if reloads(self._runtime) else 'restart'} {self._runtime['service']}{purpose}"
+
+    def plan(self) -> None:
+        runtime, handler, now = self._runtime, self._handler, self._now
+        enables_cri = runtime["engine"] == "containerd" and not runtime["configured"] and not runtime["config_error"]
+        self._check_changeable(enables_cri=enables_cri)
+        program, cdi, why_default = self._program(), self._enables_cdi(), self._why_default()
+        lacks_handler, writes = now["handlers"].get(handler) != program, runtime["method"] != "discovery"
+        file = runtime["own_file"] or runtime["config"]
+        needs = {
+            "switch CRI on in containerd": enables_cri,
+            f"add the {handler} handler to {file}": lacks_handler and writes,
+            f"give the {handler} handler the default one's cgroup driver": writes
+            and has_other_cgroup_driver(runtime, handler),
+            "switch CDI on in containerd": cdi and not now["cdi"],
+            f"make {handler} the default handler{why_default}": why_default is not None and now["default"] != handler,
+        }
+        steps = [step for step, needed in needs.items() if needed]
+        wish = Wish(handler, program, set_as_default=why_default is not None or None, enable_cdi=cdi or None)
+        # CRI-O's files don't tell its built-in default handler.
+        in_files = essentials(now, handler) if runtime["engine"] == "containerd" else wish.expected()
+        if not steps and not lacks_handler and meets(runtime["loaded"], in_files):
+            return
+        if self._is_repaired and not writes and not steps:
+            return  # the repair's own restart finds the toolkit
+        if not is_watched(runtime):
+            repairs.check_restart(self._name, runtime, self._settings)
+        stale = "" if steps or lacks_handler else ", which runs on an older config"
+        self._part.steps += [*steps, self._activation() + stale]
+        self._part.work = {**repairs.work(runtime), **(self._part.work or {}), "wish": asdict(wish)}
+        if runtime["distribution"] == EKS.name and now["default"] != HANDLER:
+            cause = "At its next boot nodeadm writes containerd's config anew, with nvidia as the only handler."
+            remedy = "To keep GPUs from pods that ask for none, set nvidia_container_toolkit_isolate_gpus."
+            self._part.findings.append(
+                finding("info", "containerd-config-overwritten", self._name, cause=cause, remedy=remedy)
+            )
+
+
+def plan(member: Member, host: Host, owners: Owners, *, in_cluster: bool) -> Part:
+    runtime = host["runtime"]
+    if runtime and runtime["engine"] == "podman":
+        return _podman(member.name, runtime)
+    if not runtime or not runtime["service"] or not runtime["version"]:
+        return _without_runtime(member.name, runtime, in_cluster=in_cluster)
+    expects_pods = in_cluster or host["kubernetes"]["has_kubelet"]
+    part = repairs.plan(member, runtime, owners)
+    if owners.toolkit == "operator" or errors(part.findings):
+        return part
+    if runtime["engine"] == "containerd" and not (runtime["configured"] or runtime["config_error"] or expects_pods):
+        cause = "containerd has CRI switched off, as Docker's has, and the host has no kubelet. It is left alone."
+        remedy = "If this host is to be a Kubernetes node, run again once it has a kubelet."
+        return Part(findings=[warning("runtime-not-configured", member.name, cause=cause, remedy=remedy)])
+    _Planner(member, host, runtime, owners, part).plan()
+    return part

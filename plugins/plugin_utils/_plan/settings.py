@@ -21,10 +21,10 @@ from ...module_utils._diagnosis.finding import Finding, error, warning
 Settings = dict[str, Any]
 
 _ROLES = Path(__file__).parents[3] / "roles"
-_PLAY_VARIABLES = ("gpuready_hosts", "gpuready_batch_size")
+_PLAY_VARIABLES = ("gpuready_hosts",)
 _UNSUPPORTED = ("gpu_operator_values_files", "gpu_operator_drivers")  # ignoring them would install something else
 _FOR_THE_WHOLE_RUN = re.compile(
-    r"gpu_operator_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner)"
+    r"gpu_operator_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size)|nvidia_runtime_create_class"
 )
 
 _URL = (r"(https?|file)://[^\s@#\[\]'\"]+", "an http, https or file URL with no password, space or quote in it")
@@ -46,6 +46,7 @@ _FORMS = {
         r"(?s).*(nvidia|nouveau|nova).*",
         "lines for modprobe.d, such as `options nvidia NAME=VALUE`",
     ),
+    "gpuready_batch_size": (r"[1-9][0-9]{0,8}%?", "a number of hosts, or a share such as 25%"),
     "epel_package": (r"\w[^\s@]*", "a package's name or URL"),
     "gpuready_proxy": (r"(https?|socks5h?)://\S+", "a URL such as http://proxy.example:3128"),
     "nvidia_container_toolkit_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+~-]*", 'a version such as "1.20.0-1"'),
@@ -80,7 +81,7 @@ def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
         raise ValueError(
             f"was read as the number {value}, which may have lost a zero. Write the whole version, in quotes"
         )
-    if type(value) is int and name.endswith(("_version", "_branch")):
+    if type(value) is int and name.endswith(("_version", "_branch", "_size")):
         value = str(value)
     if "choices" in spec:
         if str(value).strip().lower() not in spec["choices"]:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from tomlkit.exceptions import TOMLKitError
-
 from ...module_utils._diagnosis.finding import Failure, error
 from ...module_utils._diagnosis.host import old_toolkit
 from ...module_utils._host.snapshot import Host
@@ -90,9 +88,19 @@ def _as_argument(value: Any) -> str:
 
 def _current_config(text: str) -> dict[str, str]:
     current = dict(_COMMENTED_DEFAULTS)
-    with contextlib.suppress(TOMLKitError):
+    with contextlib.suppress(ValueError):
         current |= leaves(parse(text))
     return {key: _as_argument(value) for key, value in current.items()}
+
+
+def _low_level_runtime(host: Host) -> dict[str, Any]:
+    """NVIDIA's runtime looks for runc or crun on the PATH, and CRI-O's packages keep theirs elsewhere."""
+    runtime, key = host["runtime"], "nvidia-container-runtime.runtimes"
+    if not runtime or runtime["engine"] != "crio" or runtime["finds_runc"] or not runtime["loaded"]:
+        return {}
+    programs = sorted(each for each in runtime["loaded"]["handlers"].values() if each.endswith(("/crun", "/runc")))
+    listed = _current_config(host["toolkit"]["config"]).get(key, "").split(":")
+    return {key: programs} if programs and not set(programs) & set(listed) else {}
 
 
 def _config_changes(name: str, host: Host, settings: Settings, owners: Owners) -> dict[str, str]:
@@ -103,7 +111,11 @@ def _config_changes(name: str, host: Host, settings: Settings, owners: Owners) -
         )
         remedy = "Turn CDI on, or give devicePlugin.env DEVICE_LIST_STRATEGY=volume-mounts in gpu_operator_values."
         raise Failure(error("setting-invalid", name, cause=cause, remedy=remedy))
-    wanted = {**(_ISOLATING if isolates else {}), **dict(leaves(settings["nvidia_container_toolkit_config"]))}
+    wanted = {
+        **_low_level_runtime(host),
+        **(_ISOLATING if isolates else {}),
+        **dict(leaves(settings["nvidia_container_toolkit_config"])),
+    }
     current = _current_config(host["toolkit"]["config"]) if wanted else {}
     return {key: _as_argument(value) for key, value in wanted.items() if current.get(key) != _as_argument(value)}
 

@@ -32,6 +32,19 @@ argument_specs:
         choices: [auto, host, operator]
         default: auto
         description: Who supplies the toolkit and configures the runtime, for the whole cluster.
+      gpuready_distribution:
+        type: str
+        choices: [auto, containerd, k3s, rke2, microk8s, k0s, canonical, eks, crio, docker, podman]
+        default: auto
+        description: Whose container runtime to configure on a host, where V(auto) picks the wrong one of several.
+      gpuready_batch_size:
+        type: raw
+        default: 25%
+        description: How many workers change at once after the first, as a number or a share.
+      gpuready_allow_runtime_repair:
+        type: bool
+        default: false
+        description: Consent to back up and remove what earlier attempts left in a container runtime's way.
       gpuready_allow_disruption:
         type: bool
         default: false

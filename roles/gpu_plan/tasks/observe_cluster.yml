@@ -11,6 +11,6 @@
     release_namespace: "{{ __gpu_plan_cluster.operator.namespace | default(__gpu_plan_survey.namespace) }}"
     chart_ref: "{{ __gpu_plan_survey.local_chart }}"
   register: __gpu_plan_helm
-  when: __gpu_plan_cluster.nodes is defined
+  when: __gpu_plan_cluster.nodes is defined and 'operator' in __gpu_plan_parts
   failed_when: false
   no_log: true

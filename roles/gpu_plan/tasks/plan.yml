@@ -19,7 +19,7 @@
   delegate_to: "{{ __gpu_plan_survey.control_plane or 'localhost' }}"
   become: true
   when:
-    - "'operator' in __gpu_plan_parts"
+    - "'operator' in __gpu_plan_parts or ('runtime' in __gpu_plan_parts and __gpu_plan_survey.wants_class)"
     - __gpu_plan_survey.control_plane is truthy or __gpu_plan_survey.kubeconfig is truthy
 
 - name: Look at the cluster

@@ -2,6 +2,7 @@
 # A host that can't be examined becomes a finding of the plan, and doesn't stop the others.
 - name: Examine the host
   gpuready.nvidia.host_info:
+    distribution: "{{ gpuready_distribution | default('auto') }}"
   become: true
   register: __gpu_plan_probe
   ignore_errors: true

@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Configure the container runtime for NVIDIA GPUs
     description:
-      - Gives containerd the C(nvidia) handler and CDI, restarts it if that changed anything, and verifies it.
+      - Gives the host's container runtime the C(nvidia) handler and CDI, in the way that its distribution expects.
     options:
       nvidia_runtime_set_as_default:
         type: bool
@@ -11,3 +11,8 @@ argument_specs:
         description:
           - Make C(nvidia) the default handler. Any pod whose image sets C(NVIDIA_VISIBLE_DEVICES) then gets GPUs without
             asking. V(false) leaves the default as it is.
+      nvidia_runtime_create_class:
+        type: bool
+        default: true
+        description:
+          - When the role is used alone, look at the cluster, and create the RuntimeClass C(nvidia) if there is none.

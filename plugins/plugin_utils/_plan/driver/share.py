@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ....module_utils._diagnosis.finding import Failure, error, warning
-from ....module_utils._host import fabric
+from ....module_utils._hardware import NO_LAST_BRANCH, generation
+from ....module_utils._host import fabric, pci
 from ....module_utils._host.snapshot import Host
 from ....module_utils._versions import numbers, upstream
 from .. import consent, repositories
 from ..model import Member, Owners, Part
+from ..settings import defaults
 from . import recipes, startup
 from .choice import choose, wishes
 from .systems import system_of
@@ -40,17 +42,36 @@ def _check_owner(member: Member, host: Host) -> None:
         raise Failure(error("owner-conflict", member.name, cause=cause, remedy="Leave gpuready_driver_owner at auto."))
 
 
+def _operator_can_build(host: Host) -> bool:
+    system = system_of(host["machine"])
+    has_image = bool(system and system.has_driver_image) or host["machine"]["immutable"] == "rhcos"
+    return has_image and not host["machine"]["secure_boot"]
+
+
+def suits_the_operator(member: Member) -> bool:
+    """Whether a new operator's driver, as it comes, would serve the host as well as packages."""
+    host, settings = member.snapshot, member.settings
+    if not host or host["driver"]["state"] != "absent" or "driver" in host["installed_by_us"]:
+        return False
+    if settings["gpuready_driver_owner"] != "auto":
+        return bool(settings["gpuready_driver_owner"] == "operator")
+    has_wishes = any(settings[name] != value for name, value in defaults().items() if name.startswith("nvidia_driver_"))
+    is_current = all(generation(gpu["device_id"]).last_branch == NO_LAST_BRANCH for gpu in pci.usable(host["gpus"]))
+    needs_reboot = any(host["driver"]["in_tree_modules"].values())
+    return _operator_can_build(host) and is_current and not has_wishes and not needs_reboot
+
+
 def _is_the_operators(member: Member, host: Host, owners: Owners) -> bool:
-    asked, system = member.settings["gpuready_driver_owner"], system_of(host["machine"])
+    asked = member.settings["gpuready_driver_owner"]
     if host["driver"]["origin"] == "operator":
         return True
     if host["driver"]["state"] != "absent" or asked == "host":
         return False
     if asked == "operator" and not owners.operator_has_driver:
         cause = "gpuready_driver_owner is operator, but no GPU Operator that supplies drivers serves this host."
-        raise Failure(error("owner-conflict", member.name, cause=cause, remedy="Leave gpuready_driver_owner at auto."))
-    can_build = bool(system and system.has_driver_image) and not host["machine"]["secure_boot"]
-    return owners.operator_has_driver and (asked == "operator" or can_build)
+        remedy = "Leave it at auto. A new operator supplies drivers only to a cluster where no node has one of its own."
+        raise Failure(error("owner-conflict", member.name, cause=cause, remedy=remedy))
+    return owners.operator_has_driver and (asked == "operator" or _operator_can_build(host))
 
 
 def _install(member: Member, host: Host, part: Part, work: dict[str, Any]) -> None:

@@ -48,6 +48,7 @@ def find_gpus():
 def write_cdi_spec(gpus):
     hook = os.environ.get("NVIDIA_CDI_HOOK_PATH", "/usr/bin/nvidia-ctk")
     smi = "/usr/bin/nvidia-smi"
+    source = smi if os.path.exists(f"/host{smi}") else f"/run/nvidia/driver{smi}"
     spec = {
         "cdiVersion": "0.5.0",
         "kind": KIND,
@@ -55,7 +56,7 @@ def write_cdi_spec(gpus):
         "containerEdits": {
             "env": ["NVIDIA_VISIBLE_DEVICES=void"],
             "deviceNodes": [{"path": "/dev/nvidiactl"}],
-            "mounts": [{"hostPath": smi, "containerPath": smi, "options": ["ro", "bind"]}],
+            "mounts": [{"hostPath": source, "containerPath": smi, "options": ["ro", "bind"]}],
             "hooks": [{"hookName": "createContainer", "path": hook, "args": ["nvidia-ctk", "hook", "update-ldcache"]}],
         },
     }

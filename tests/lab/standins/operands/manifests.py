@@ -31,6 +31,7 @@ def _daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy
     pod = {
         "nodeSelector": {f"nvidia.com/{label}": "true" for label in selector},
         "tolerations": spec["daemonsets"]["tolerations"],
+        "hostPID": not runtime_class,  # the driver and the toolkit
         "serviceAccountName": "gpu-operator",
         "initContainers": init,
         "containers": [main],
@@ -63,8 +64,6 @@ def _plugin_environment(spec):
 
 
 def daemonsets(spec):
-    """The driver's and the toolkit's have no image in the lab, so their pods appear and never run."""
-
     def validation(component, **env):
         return _container(f"{component}-validation", spec["validator"], "nvidia-validator", COMPONENT=component, **env)
 
@@ -78,12 +77,13 @@ def daemonsets(spec):
     main = _container("nvidia-operator-validator", spec["validator"], STAY)
     yield _daemonset(spec, "nvidia-operator-validator", ["gpu.deploy.operator-validator"], steps, main)
     if spec["driver"]["enabled"]:
-        init = [_container("k8s-driver-manager", spec["driver"], "driver-manager")]
-        main = _container("nvidia-driver-ctr", spec["driver"], "nvidia-driver")
+        init = [_container("k8s-driver-manager", spec["driver"], "true")]
+        main = _container("nvidia-driver-ctr", spec["driver"], "exec nvidia-driver")
         options = {"runtime_class": False, "strategy": "OnDelete"}
         yield _daemonset(spec, "nvidia-driver-daemonset", ["gpu.deploy.driver"], init, main, **options)
     if spec["toolkit"]["enabled"]:
-        main = _container("nvidia-container-toolkit-ctr", spec["toolkit"], "nvidia-toolkit")
+        env = {entry["name"]: entry["value"] for entry in spec["toolkit"].get("env", [])}
+        main = _container("nvidia-container-toolkit-ctr", spec["toolkit"], "exec nvidia-toolkit", **env)
         selector = ["gpu.deploy.container-toolkit"]
         yield _daemonset(spec, "nvidia-container-toolkit-daemonset", selector, steps[:1], main, runtime_class=False)
     if spec["devicePlugin"]["enabled"]:

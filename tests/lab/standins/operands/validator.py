@@ -9,8 +9,10 @@ from pathlib import Path
 
 def driver():
     while subprocess.call(["chroot", "/host", "nvidia-smi", "-L"]):
-        print("failed to validate the driver, retrying after 5 seconds")
-        time.sleep(5)
+        if Path("/run/nvidia/validations/.driver-ctr-ready").exists():
+            return "IS_HOST_DRIVER=false\n"
+        print("failed to validate the driver, retrying after 1 second")
+        time.sleep(1)
     return "IS_HOST_DRIVER=true\n"
 
 

@@ -1,33 +1,29 @@
-"""Reading `containerd config dump`. Hosts have no TOML parser, but a dump is one plain setting to a line."""
+"""Reading containerd's or CRI-O's dump of its config. Hosts have no TOML parser, but a dump is one plain setting to a line."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import Any, TypedDict
+from typing import Any
+
+from .._distributions import PLAIN
+from .model import Runtimes
 
 Settings = dict[tuple[str, ...], Any]
 
 CRI_V2 = "io.containerd.grpc.v1.cri"
 CRI_V3 = "io.containerd.cri.v1.runtime"
-DEFAULT_SOCKET = "/run/containerd/containerd.sock"
+CRI_PLUGINS = ("cri", CRI_V2, CRI_V3, "io.containerd.cri.v1.images")
 
 _KEY = r""""(?:[^"\\]|\\.)*"|'[^']*'|[\w-]+"""
 
 
-class Runtimes(TypedDict):
-    """The part of containerd's settings that decides whether a pod can have a GPU."""
-
-    handlers: dict[str, str]  # name: the program that it runs, empty for runc
-    default: str
-    cdi: bool
-
-
 def _value(text: str) -> Any:
-    if re.fullmatch(r"'[^']*'", text):
-        return text[1:-1]
+    def as_json(string: re.Match[str]) -> str:
+        return string.group() if string.group(1) is None else json.dumps(string.group(1))
+
     try:
-        return json.loads(text)
+        return json.loads(re.sub(r""""(?:[^"\\]|\\.)*"|'([^']*)'""", as_json, text))
     except ValueError:
         return text
 
@@ -59,9 +55,7 @@ def below(settings: Settings, *table: str) -> Settings:
 def runtimes(settings: Settings) -> Runtimes | None:
     """None where CRI is switched off."""
     cri = below(settings, *cri_table(settings))
-    if not cri or re.search(
-        r"""['"](cri|io\.containerd\.grpc\.v1\.cri)['"]""", str(settings.get(("disabled_plugins",)))
-    ):
+    if not cri or any(name in CRI_PLUGINS for name in settings.get(("disabled_plugins",)) or []):
         return None
     handlers = below(cri, "containerd", "runtimes")
     return {
@@ -71,6 +65,13 @@ def runtimes(settings: Settings) -> Runtimes | None:
     }
 
 
+def cgroup_drivers(settings: Settings) -> dict[str, str]:
+    """Of the handlers that run runc, or a program like it."""
+    handlers = below(settings, *cri_table(settings), "containerd", "runtimes")
+    names = [path[0] for path, value in handlers.items() if path[1:] == ("runtime_type",) and ".runc." in str(value)]
+    return {name: "systemd" if handlers.get((name, "options", "SystemdCgroup")) else "cgroupfs" for name in names}
+
+
 def socket(settings: Settings) -> str:
     newest = settings.get(("plugins", "io.containerd.server.v1.grpc", "address"))
-    return str(newest or settings.get(("grpc", "address")) or DEFAULT_SOCKET)
+    return str(newest or settings.get(("grpc", "address")) or PLAIN.socket)

@@ -12,7 +12,8 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from .dump import Runtimes
+from .model import Runtimes
+from .sockets import connected
 
 _DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 7, 8
 _END_STREAM = _ACKNOWLEDGE = 1
@@ -81,12 +82,10 @@ def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
             position += length
 
 
-def loaded_runtimes(address: str, timeout: float = 5) -> Runtimes | None:
+def loaded_runtimes(address: str) -> Runtimes | None:
     """None if CRI isn't serving there. Raises PermissionError if this user may not ask."""
     try:
-        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as incoming:
-            connection.settimeout(timeout)
-            connection.connect(address)
+        with connected(address) as connection, connection.makefile("rb") as incoming:
             connection.sendall(_request())
             reply = _reply(connection, incoming)
         entries = [dict(_fields(entry)) for number, entry in _fields(reply) if number == _INFO_FIELD]

@@ -1,4 +1,4 @@
-"""containerd's config files on the host: reading them, trying candidates, and replacing one safely."""
+"""A runtime's config files on the host: reading them, replacing one safely, and keeping copies."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import time
 
 from .. import _files
 from .._diagnosis.finding import Failure, error
-from .._host.system import Output, run
+from .containerd import LARGEST_CONFIG, TOO_LARGE
 
-LARGEST_CONFIG = 2**20
 BACKUPS = "/var/lib/gpuready/backups"
 
 
@@ -28,14 +27,14 @@ def read(path: str) -> str | None:
     if not os.path.isfile(path):
         raise unusable(path, "It isn't a regular file.")
     if os.path.getsize(path) > LARGEST_CONFIG:
-        raise unusable(path, "It is larger than 1 MiB, the most that is edited.")
+        raise unusable(path, TOO_LARGE)
     with open(path, "rb") as file:
         content = file.read()
     try:
         return content.decode()
     except UnicodeDecodeError as problem:
         line = content.count(b"\n", 0, problem.start) + 1
-        raise unusable(path, f"Line {line} isn't UTF-8, which TOML requires.") from None
+        raise unusable(path, f"Line {line} isn't UTF-8, which it must be.") from None
 
 
 def read_matching(patterns: list[str]) -> list[tuple[str, str | None]]:
@@ -43,24 +42,30 @@ def read_matching(patterns: list[str]) -> list[tuple[str, str | None]]:
     return [(path, read(path)) for path in paths]
 
 
-def dump_candidate(executable: str, contents: list[str]) -> Output:
-    """Have containerd load `contents` from a private folder. The first is the root, and imports N.toml for the rest."""
-    with tempfile.TemporaryDirectory() as folder:
-        for number, content in enumerate(contents):
-            with open(f"{folder}/{number}.toml", "wb") as file:
-                file.write(content.encode())
-        return run(executable, "--config", f"{folder}/0.toml", "config", "dump", timeout=30)
-
-
 def back_up(path: str) -> str:
-    """Copy the file to where no daemon loads it. It may hold registry passwords, so only root can look there."""
+    """Copy a file or a folder to where no daemon loads it. It may hold passwords, so only root can look there."""
     os.makedirs(BACKUPS, mode=0o700, exist_ok=True)
-    prefix = f"{path.strip('/').replace('/', '_')}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}."
-    descriptor, backup = tempfile.mkstemp(prefix=prefix, dir=BACKUPS)
-    os.close(descriptor)
-    shutil.copyfile(path, backup)
+    prefix = f"{path.strip('/').replace('/', '_')[-200:]}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}."
+    backup = os.path.join(tempfile.mkdtemp(prefix=prefix, dir=BACKUPS), os.path.basename(path))
+    copy(path, backup)
     return backup
 
 
+def copy(source: str, target: str) -> None:
+    if os.path.isdir(source):
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target)
+
+
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    else:
+        os.unlink(path)
+
+
 def replace(path: str, content: str | None) -> None:
-    _files.replace(path, None if content is None else content.encode())
+    # CRI-O loads every file in its folder of drop-ins, and k0s restarts containerd for any that appears in its own.
+    is_drop_in = os.path.dirname(path).endswith(".d")
+    _files.replace(path, None if content is None else content.encode(), stage_above=is_drop_in)

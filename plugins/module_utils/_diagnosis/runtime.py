@@ -1,0 +1,88 @@
+"""What is wrong with a host's container runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._distributions import DISTRIBUTIONS
+from .._runtime.model import HANDLER, Damage, Runtime
+from .finding import Finding, error, warning
+
+CONSENT = "gpuready_allow_runtime_repair"
+
+# Kind: (code, cause, the remedy where it isn't ours to remove)
+_DAMAGE = {
+    "static-template": (
+        "containerd-template-clobbered",
+        "A template with no template expression replaces all that {title} would write, its handlers included.",
+        "",
+    ),
+    "blind-template": (
+        "containerd-template-clobbered",
+        "The template leaves out the handlers that {title} finds.",
+        'Start it with {{ template "base" . }}, and keep only your additions.',
+    ),
+    "doubling-template": (
+        "containerd-template-clobbered",
+        "The template declares nvidia, as {title} does once it finds the toolkit, and containerd won't start with both.",
+        "Remove the nvidia tables from the template.",
+    ),
+    "newer-drop-in": (
+        "containerd-config-version",
+        "A drop-in is newer than its root. containerd 2.0 to 2.2 then ignore the root's CRI settings, and others don't start.",
+        "Give both files the same version.",
+    ),
+    "operators-toolkit": (
+        "stale-runtime-binary",
+        "{title} prefers the toolkit that a GPU Operator left to the packaged one.",
+        "Drain the node, and run again.",
+    ),
+}
+
+
+def stops_gpus(runtime: Runtime, damage: Damage) -> bool:
+    """The rest does no harm until the next upgrade."""
+    if damage["kind"] == "newer-drop-in":
+        return bool(runtime["config_error"])
+    return damage["kind"] != "static-template" or not runtime["programs"].get(HANDLER)
+
+
+def of_damage(runtime: Runtime, damage: Damage, name: str) -> Finding:
+    code, cause, remedy = _DAMAGE[damage["kind"]]
+    return (error if stops_gpus(runtime, damage) else warning)(
+        code,
+        name,
+        cause=cause.format(title=DISTRIBUTIONS[runtime["distribution"]].title),
+        remedy=f"Set {CONSENT} to have it backed up and removed." if damage["is_removable"] else remedy,
+        evidence=[damage["path"], damage["detail"]],
+    )
+
+
+def unloadable(runtime: Runtime, name: str) -> Iterator[Finding]:
+    if runtime["config_error"] and not any(each["kind"] == "newer-drop-in" for each in runtime["damage"]):
+        cause = f"{runtime['executable']} can't load {runtime['config']}, so it wouldn't survive a restart."
+        evidence = [runtime["config_error"]]
+        yield error("containerd-config-invalid", name, cause=cause, remedy="Correct the file.", evidence=evidence)
+
+
+def has_other_cgroup_driver(runtime: Runtime, handler: str) -> bool:
+    drivers = runtime["cgroup_drivers"]
+    default = drivers.get(runtime["configured"]["default"]) if runtime["configured"] else None
+    return default is not None and drivers.get(handler, default) != default
+
+
+def _handler(runtime: Runtime, name: str) -> Iterator[Finding]:
+    if runtime["configured"] and runtime["programs"].get(HANDLER) is False:
+        cause = "The program of the nvidia handler is gone, so no container that uses it can start."
+        evidence = [runtime["configured"]["handlers"][HANDLER]]
+        remedy = f"Install the toolkit, or set {CONSENT} to have the handler pointed at it."
+        yield error("stale-runtime-binary", name, cause=cause, remedy=remedy, evidence=evidence)
+    if has_other_cgroup_driver(runtime, HANDLER):
+        cause = "The nvidia handler has another cgroup driver than the default one, which kills its pods."
+        yield warning("cgroup-driver-mismatch", name, cause=cause, remedy="Give both the same SystemdCgroup.")
+
+
+def findings(runtime: Runtime, name: str) -> list[Finding]:
+    # Whether the operator's toolkit is a leftover depends on the cluster, so only a plan can tell.
+    damage = [of_damage(runtime, each, name) for each in runtime["damage"] if each["kind"] != "operators-toolkit"]
+    return [*unloadable(runtime, name), *damage, *_handler(runtime, name)]

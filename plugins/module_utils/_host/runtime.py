@@ -1,0 +1,107 @@
+"""A host's container runtime: what its files say, and what the running daemon has loaded."""
+
+from __future__ import annotations
+
+from .._diagnosis.finding import Failure
+from .._distributions import DISTRIBUTIONS, DOCKER, PLAIN
+from .._runtime import containerd, crio, damage, docker, dump, files, sockets
+from .._runtime.daemon import loaded_runtimes
+from .._runtime.model import OPERATORS_TOOLKIT, Place, Runtime
+from .._versions import numbers
+from . import services
+from .services import Unit
+from .system import PROGRAM_FOLDERS, System
+
+_SEARCHED_FIRST = (OPERATORS_TOOLKIT, "/opt/kwasm/bin")  # by K3s and RKE2, before their PATH
+
+
+def _read_containerd(system: System, found: Runtime) -> None:
+    dumped = containerd.dump_config(found["executable"], found["version"], found["config"])
+    settings = dump.parse(dumped.stdout) if dumped.status == 0 else {}
+    found["config_version"] = damage.declared_version(system.read(found["config"]))
+    found["config_error"] = containerd.complaint(dumped)
+    found["configured"] = dump.runtimes(settings)
+    found["cgroup_drivers"] = dump.cgroup_drivers(settings)
+    found["socket"] = found["socket"] or dump.socket(settings)
+    found["damage"] = damage.find(system, found, next(iter(numbers(found["version"])), 2))
+
+
+def _read_crio(found: Runtime) -> None:
+    dumped = crio.dump_config(found)
+    found["config_error"] = containerd.complaint(dumped)
+    found["configured"] = None if found["config_error"] else crio.runtimes(dump.parse(dumped.stdout))
+
+
+def _read_docker(found: Runtime, arguments: list[str]) -> None:
+    try:
+        settings = docker.parse(files.read(found["config"]))
+        found["configured"] = docker.configured(settings, arguments)
+    except Failure as failure:
+        settings, found["config_error"] = {}, failure.findings[0]["cause"]
+    except (OSError, RecursionError, ValueError) as problem:
+        settings, found["config_error"] = {}, str(problem)
+    found["socket"] = docker.socket(settings, arguments) or DOCKER.socket
+
+
+def _ask_daemon(system: System, found: Runtime) -> None:
+    try:
+        found["loaded"] = loaded_runtimes(found)
+        if DISTRIBUTIONS[found["distribution"]].supervises_engine:
+            found["invocation"] += f"/{sockets.listener(found['socket'] or '')}"
+    except PermissionError as error:
+        system.unread[found["socket"] or ""] = error.strerror or ""
+
+
+def _look_for_programs(system: System, found: Runtime, unit: Unit) -> None:
+    path = services.environment(system, unit.get("MainPID")).get("PATH")
+    folders = [
+        *(_SEARCHED_FIRST if found["method"] == "discovery" else ()),
+        *(path.split(":") if path else PROGRAM_FOLDERS),
+    ]
+
+    def find(name: str) -> str | None:
+        return next(filter(system.is_file, [name] if "/" in name else [f"{each}/{name}" for each in folders]), None)
+
+    handlers = found["configured"]["handlers"] if found["configured"] else {}
+    found["programs"] = {name: bool(find(program)) for name, program in handlers.items() if program}
+    found["discoverable"] = find("nvidia-container-runtime")
+    found["finds_runc"] = bool(find("runc") or find("crun"))
+
+
+def _spares_containers(place: Place, unit: Unit, units: dict[str, Unit]) -> bool:
+    """A Docker that is bound to containerd restarts with it, and stops its own containers."""
+    is_bound = "docker.service" in f"{unit.get('RequiredBy')} {unit.get('BoundBy')}".split()
+    takes_docker = is_bound and services.is_active(units.get("docker"))
+    return place["engine"] != "containerd" or (unit.get("KillMode") in ("process", "none") and not takes_docker)
+
+
+def runtime(system: System, place: Place, units: dict[str, Unit]) -> Runtime:
+    unit = units.get(place["service"] or "", {})
+    found: Runtime = {
+        **place,
+        "version": containerd.version(place["executable"]),
+        "config_version": None,
+        "config_error": None,
+        "configured": None,
+        "loaded": None,
+        "programs": {},
+        "discoverable": None,
+        "finds_runc": True,
+        "cgroup_drivers": {},
+        "damage": [],
+        "has_rival": place["service"] not in PLAIN.units and services.is_active(units.get(PLAIN.units[0])),
+        "restart_spares_containers": _spares_containers(place, unit, units),
+        "invocation": unit.get("InvocationID", ""),
+    }
+    if place["engine"] == "podman" or not found["version"]:
+        return found
+    if place["engine"] == "containerd":
+        _read_containerd(system, found)
+    elif place["engine"] == "crio":
+        _read_crio(found)
+    else:
+        _read_docker(found, services.arguments(system, unit))
+    if place["service"]:
+        _ask_daemon(system, found)
+    _look_for_programs(system, found, unit)
+    return found

@@ -1,0 +1,87 @@
+"""The changes that need no TOML editor, and so are worked out on the host: K3s and RKE2, CRI-O and Docker."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._diagnosis.finding import Failure, error
+from .._distributions import DISTRIBUTIONS
+from .._host import services
+from .._host.system import System
+from . import crio, docker, files
+from .model import HANDLER, Expected, Runtime
+from .transaction import Change, Edit
+
+
+@dataclass(frozen=True)
+class Wish:
+    handler: str
+    runtime_path: str
+    present: bool = True
+    set_as_default: bool | None = None
+    enable_cdi: bool | None = None
+
+    def expected(self) -> Expected:
+        handlers: Expected = {"handlers": {self.handler: self.runtime_path}}
+        return {**handlers, "default": self.handler} if self.set_as_default else handlers
+
+
+def rejected(runtime: Runtime, path: str, *evidence: str) -> Failure:
+    cause = f"{runtime['executable']} wouldn't read the edited config as it was meant, so nothing was changed."
+    remedy = "Mend what the evidence names, or make the change by hand."
+    return Failure(error("containerd-edit-rejected", path, cause=cause, remedy=remedy, evidence=evidence))
+
+
+def _edit(path: str, after: str | None) -> Edit:
+    before = files.read(path)
+    return Edit(path, before, after, before)
+
+
+def _check_discoverable(runtime: Runtime, wish: Wish) -> None:
+    title, found = DISTRIBUTIONS[runtime["distribution"]].title, runtime["discoverable"]
+    if wish.handler != HANDLER:
+        cause, remedy = f"{title} calls the handler {HANDLER}, not {wish.handler}.", "Use that name."
+        raise Failure(error("runtime-handler-missing", title, cause=cause, remedy=remedy))
+    if not found or System().resolve(found) != System().resolve(wish.runtime_path):
+        cause = f"{title} would find {found or 'no nvidia-container-runtime'}, not {wish.runtime_path}."
+        remedy = f"Remove any that hides it, or add its folder to a PATH= line in /etc/default/{runtime['service']}."
+        raise Failure(error("stale-runtime-binary", title, cause=cause, remedy=remedy))
+    if wish.enable_cdi is not None and runtime["configured"] and wish.enable_cdi != runtime["configured"]["cdi"]:
+        cause = f"{title} writes containerd's config itself, with CDI on from containerd 2 and off before."
+        raise Failure(error("cdi-unsupported", title, cause=cause, remedy="Leave enable_cdi unset."))
+
+
+def _by_discovery(runtime: Runtime, wish: Wish) -> Change:
+    path = f"/etc/rancher/{runtime['distribution']}/config.yaml.d/90-gpuready-nvidia.yaml"
+    drops_default = files.read(path) is not None and (wish.set_as_default is False or not wish.present)
+    edits = [_edit(path, None)] if drops_default else []
+    if not wish.present:
+        return Change({}, edits)
+    # With this setting and no program the service doesn't start at all, so the program is looked for first.
+    _check_discoverable(runtime, wish)
+    if wish.set_as_default and (runtime["configured"] or {"default": ""})["default"] != HANDLER:
+        edits = [_edit(path, f"# Written by gpuready.nvidia.\ndefault-runtime: {HANDLER}\n")]
+    return Change({**wish.expected(), "handlers": {HANDLER: runtime["discoverable"]}}, edits)
+
+
+def _for_crio(runtime: Runtime, wish: Wish) -> Change:
+    path, live = runtime["own_file"] or "", crio.live_settings(runtime["socket"] or "")
+    as_default = bool(wish.set_as_default) or "default_runtime" in (files.read(path) or "")
+    text = crio.drop_in(live, wish.handler, wish.runtime_path, set_as_default=as_default)
+    if objection := crio.objection(runtime, text, wish.handler, wish.runtime_path):
+        raise rejected(runtime, path, objection)
+    return Change(wish.expected(), [_edit(path, text)])
+
+
+def _for_docker(runtime: Runtime, wish: Wish) -> Change:
+    path, service = runtime["config"], runtime["service"] or ""
+    before = files.read(path)
+    after = docker.merged(before, wish.handler, wish.runtime_path, set_as_default=bool(wish.set_as_default))
+    arguments = services.arguments(System(), services.units(System(), [service]).get(service, {}))
+    if objection := docker.objection(runtime, runtime["version"], arguments, after or ""):
+        raise rejected(runtime, path, objection)
+    return Change(wish.expected(), [Edit(path, before, after, before)])
+
+
+def change(runtime: Runtime, wish: Wish) -> Change:
+    return {"containerd": _by_discovery, "crio": _for_crio, "docker": _for_docker}[runtime["engine"]](runtime, wish)

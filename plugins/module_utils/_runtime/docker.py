@@ -1,0 +1,79 @@
+"""Docker: what its daemon has loaded, and the merge into daemon.json."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+from typing import Any
+
+from .._host import services
+from .._host.system import run
+from .._versions import numbers
+from . import files, sockets
+from .model import Place, Runtimes
+
+_FIRST_THAT_VALIDATES = (23,)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    names = [name for name, _ in pairs]
+    if len(set(names)) < len(names):
+        raise ValueError(f"{max(names, key=names.count)} is set twice, and a merge would lose one")
+    return dict(pairs)
+
+
+def parse(text: str | None) -> dict[str, Any]:
+    """Raises ValueError, with the line where there is one."""
+    text = (text or "").removeprefix("\ufeff")
+    settings = json.loads(text if text.strip() else "{}", object_pairs_hook=_unique)
+    runtimes = (settings.get("runtimes") or {}) if isinstance(settings, dict) else None
+    if not isinstance(runtimes, dict) or not all(isinstance(each, dict) for each in runtimes.values()):
+        raise ValueError("it must be an object, and so must its `runtimes` and each of those")
+    return dict(settings)
+
+
+def configured(settings: dict[str, Any], arguments: list[str]) -> Runtimes:
+    handlers = {name: str(each.get("path", "")) for name, each in (settings.get("runtimes") or {}).items()}
+    handlers |= (each.partition("=")[::2] for each in services.options(arguments, "add-runtime"))
+    default = services.option(arguments, "default-runtime") or settings.get("default-runtime") or "runc"
+    return {"handlers": handlers, "default": default, "cdi": False}
+
+
+def socket(settings: dict[str, Any], arguments: list[str]) -> str | None:
+    hosts = [*services.options(arguments, "H", "host"), *(settings.get("hosts") or [])]
+    return next((each.removeprefix("unix://") for each in map(str, hosts) if each.startswith("unix:///")), None)
+
+
+def loaded_runtimes(address: str) -> Runtimes | None:
+    """CDI is left out: switching it on would take a restart, which stops containers."""
+    try:
+        info = json.loads(sockets.http_get(address, "/info") or "")
+        handlers = {name: each.get("path", "") for name, each in info["Runtimes"].items()}
+        return {"handlers": handlers, "default": info["DefaultRuntime"], "cdi": False}
+    except (AttributeError, LookupError, ValueError):
+        return None
+
+
+def merged(text: str | None, handler: str, runtime_path: str, *, set_as_default: bool) -> str | None:
+    """The order of the settings, the indentation and the line ends stay."""
+    before, settings = parse(text), parse(text)
+    settings["runtimes"] = settings.get("runtimes") or {}
+    settings["runtimes"].setdefault(handler, {})["path"] = runtime_path
+    settings |= {"default-runtime": handler} if set_as_default else {}
+    if settings == before:
+        return text
+    indent = re.search(r"\n([ \t]+)\"", text or "")
+    written = json.dumps(settings, indent=indent.group(1) if indent else 4, ensure_ascii=False) + "\n"
+    return written.replace("\n", "\r\n") if "\r\n" in (text or "") else written
+
+
+def objection(place: Place, version: str | None, arguments: list[str], candidate: str) -> str | None:
+    """With the daemon's own flags, since it refuses a setting that is in both them and the file."""
+    if numbers(version) < _FIRST_THAT_VALIDATES:
+        return None  # a reload validates too, and leaves the daemon as it was
+    with tempfile.TemporaryDirectory() as folder:
+        files.replace(f"{folder}/daemon.json", candidate)
+        flags = [each for each in arguments[1:] if not each.startswith("$")]
+        tried = run(place["executable"], *flags, "--validate", f"--config-file={folder}/daemon.json")
+    return None if tried.status == 0 else tried.text[-1000:]

@@ -1,0 +1,137 @@
+"""Telling the operator's toolkit where the nodes' runtime is. It takes one answer for the whole cluster."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._cluster.summary import Node
+from ...module_utils._diagnosis.finding import Finding, error, warning
+from ...module_utils._distributions import DISTRIBUTIONS, K0S, MICROK8S, PLAIN, Distribution
+from ...module_utils._runtime.model import Runtime
+from ...module_utils._versions import numbers
+
+Env = dict[str, str]
+
+NAMES = ("CONTAINERD_SOCKET", "CONTAINERD_CONFIG", "RUNTIME_CONFIG_SOURCE", "RUNTIME_DROP_IN_CONFIG")
+
+_FIRST_WITH_DROP_IN = (25, 10)
+_FIRST_FOR_CONFIG_VERSION_3 = (24, 9, 2)
+_BLIND_TO_BUNDLED_CONTAINERD = (24, 9, 0)
+_NO_ONES_CONFIG = "/run/gpuready/containerd.toml"  # for where the toolkit must write a root config, and must spoil none
+
+
+@dataclass
+class Needs:
+    node: str
+    required: Env
+    harmless: Env = field(default_factory=dict)  # on the nodes that don't need it
+    obstacle: str | None = None
+    is_discovered: bool = False  # the distribution finds the toolkit, and ignores what it writes
+
+
+def _newest_config_version(containerd: tuple[int, ...]) -> int:
+    return 2 if containerd < (2,) else 3 if containerd < (2, 3) else 4
+
+
+def _paths(distribution: Distribution, runtime: Runtime | None) -> Env:
+    # A snap's daemon names its revision's folder, which the next refresh leaves behind.
+    if runtime and distribution is not MICROK8S:
+        socket, config = runtime["socket"] or distribution.socket, runtime["config"]
+    else:
+        socket, config = distribution.socket, distribution.config.format(data=distribution.data_dir)
+    return {
+        "socket": socket,
+        "config": config,
+        "own_file": posixpath.join(posixpath.dirname(config), distribution.own_file),
+    }
+
+
+def needs(node: Node, runtime: Runtime | None, operator: str) -> Needs:
+    """From the host where it was examined, and else from the Node alone."""
+    distribution = DISTRIBUTIONS[runtime["distribution"] if runtime else node["distribution"] or PLAIN.name]
+    if distribution.engine != "containerd":
+        return Needs(node["name"], {})
+    paths, containerd = _paths(distribution, runtime), numbers(node["runtime"])
+    writes_drop_in = numbers(operator) >= _FIRST_WITH_DROP_IN
+    env = {**distribution.toolkit_env, **(distribution.toolkit_env_from_25_10 if writes_drop_in else {})}
+    found = Needs(node["name"], {name: value.format(**paths) for name, value in env.items()})
+    found.is_discovered = distribution.method == "discovery"
+    if not distribution.toolkit_env:
+        moved = {
+            "CONTAINERD_SOCKET": (paths["socket"], PLAIN.socket),
+            "CONTAINERD_CONFIG": (paths["config"], PLAIN.config),
+        }
+        found.required = {name: path for name, (path, usual) in moved.items() if path != usual}
+        # From containerd's dump, the drop-in would get a newer version than its root.
+        declared = runtime and runtime["config_version"]
+        if writes_drop_in and declared and declared < _newest_config_version(containerd):
+            found.harmless["RUNTIME_CONFIG_SOURCE"] = "file"
+    elif found.is_discovered and runtime and runtime["has_rival"]:
+        found.harmless["CONTAINERD_CONFIG"] = _NO_ONES_CONFIG  # the default is the other containerd's
+    elif distribution is K0S and containerd >= (2,):
+        # A rewritten root would lose the line by which k0s knows that it is its own.
+        found.required |= {"CONTAINERD_CONFIG": _NO_ONES_CONFIG, "RUNTIME_CONFIG_SOURCE": f"file={paths['config']}"}
+        found.obstacle = None if writes_drop_in else "writes a drop-in with which k0s doesn't start"
+
+    if containerd >= (2,) and numbers(operator) < _FIRST_FOR_CONFIG_VERSION_3:
+        found.obstacle = "can't read containerd 2's config"
+    if distribution.toolkit_env and numbers(operator) == _BLIND_TO_BUNDLED_CONTAINERD:
+        found.obstacle = f"doesn't find {distribution.title}'s containerd"
+    return found
+
+
+def agreed(nodes: list[Needs]) -> Env:
+    return {name: value for each in nodes for name, value in {**each.harmless, **each.required}.items()}
+
+
+def conflicts(nodes: list[Needs], operator: str) -> Iterator[Finding]:
+    remedy = "Set gpuready_toolkit_owner to host, which configures each node in its own way."
+    kinds = {" ".join(map("=".join, each.required.items())) or "the defaults": each.node for each in nodes}
+    if len(kinds) > 1:
+        cause = "The operator's toolkit takes one set of paths for all GPU nodes, and these need different ones."
+        evidence = [f"{node}: {env}" for env, node in kinds.items()]
+        yield error("containerd-paths-wrong", "cluster", cause=cause, remedy=remedy, evidence=evidence)
+    for each in nodes:
+        if each.obstacle:
+            cause = f"The toolkit of GPU Operator {operator} {each.obstacle}."
+            yield error("runtime-unsupported", each.node, cause=cause, remedy=f"Use a newer operator. Or: {remedy}")
+
+
+def _is_same(socket: str, other: str) -> bool:
+    return socket.removeprefix("/var") == other.removeprefix("/var")
+
+
+def misdirected(socket: str | None, nodes: list[Needs]) -> Iterator[Finding]:
+    """Of an operator that is there already."""
+    for each in nodes:
+        right = each.required.get("CONTAINERD_SOCKET")
+        if right and not _is_same(socket or PLAIN.socket, right):
+            cause = f"The operator's toolkit looks for containerd at {socket or PLAIN.socket}, and it is at {right}."
+            env = ", ".join(map("=".join, each.required.items()))
+            remedy = f"Unless it uses NRI, give toolkit.env {env} in gpu_operator_values."
+            yield warning("containerd-paths-wrong", each.node, cause=cause, remedy=remedy)
+
+
+def by_name(entries: Any) -> dict[str, dict[str, Any]]:
+    listed = entries if isinstance(entries, list) else []
+    return {str(each.get("name")): each for each in listed if isinstance(each, dict)}
+
+
+def harmful(users: Any, nodes: list[Needs]) -> Iterator[Finding]:
+    """The user's own entries that the vendor's guide once advised, and that break a node."""
+    env = {name: str(each.get("value")) for name, each in by_name(users).items()}
+    socket = agreed(nodes).get("CONTAINERD_SOCKET", PLAIN.socket)
+    remedy = "Remove it from toolkit.env in gpu_operator_values. The right paths are found for you."
+    for name, value in env.items():
+        if name in ("CONTAINERD_CONFIG", "RUNTIME_CONFIG") and value.endswith(".tmpl"):
+            cause = f"{name} names a template. The toolkit would replace it with a file that has no CNI settings."
+            yield error("containerd-template-clobbered", "cluster", cause=cause, remedy=remedy)
+        elif name.endswith("_RESTART_MODE") and value == "systemd" and socket != PLAIN.socket:
+            cause = f"{name}=systemd restarts the unit containerd, which isn't the runtime of these nodes."
+            yield error("containerd-paths-wrong", "cluster", cause=cause, remedy=remedy)
+        elif name == "CONTAINERD_SOCKET" and not _is_same(value, socket):
+            cause = f"{name} is {value}, and the nodes' containerd is at {socket}."
+            yield error("containerd-paths-wrong", "cluster", cause=cause, remedy=remedy)

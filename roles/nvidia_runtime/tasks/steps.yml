@@ -1,0 +1,28 @@
+---
+- name: Remove what earlier attempts left
+  gpuready.nvidia._runtime:
+    operation: repair
+    distribution: "{{ __nvidia_runtime_work.distribution }}"
+    remove: "{{ __nvidia_runtime_work.remove }}"
+  when: __nvidia_runtime_work.remove is truthy
+
+- name: Add the handler
+  when:
+    - __nvidia_runtime_work.wish is truthy
+    - not (ansible_check_mode and __nvidia_runtime_work.remove is truthy)
+  block:
+    - name: Configure containerd
+      gpuready.nvidia.containerd_runtime:
+        distribution: "{{ __nvidia_runtime_work.distribution }}"
+        name: "{{ __nvidia_runtime_work.wish.handler }}"
+        runtime_path: "{{ __nvidia_runtime_work.wish.runtime_path }}"
+        enable_cdi: "{{ __nvidia_runtime_work.wish.enable_cdi or omit }}"
+        set_as_default: "{{ __nvidia_runtime_work.wish.set_as_default or omit }}"
+      when: __nvidia_runtime_work.engine == 'containerd'
+
+    - name: Configure CRI-O or Docker
+      gpuready.nvidia._runtime:
+        operation: configure
+        distribution: "{{ __nvidia_runtime_work.distribution }}"
+        wish: "{{ __nvidia_runtime_work.wish }}"
+      when: __nvidia_runtime_work.engine != 'containerd'

@@ -1,0 +1,151 @@
+"""Runtimes outside a cluster: real Docker and Podman, and the traps of CRI-O, k0s, Canonical Kubernetes and K3s."""
+
+import json
+
+import pytest
+
+from lab import containerds
+from lab.client import codes, module, playbook, put, sh
+
+SCENARIO = "engines"
+HOSTS = ("docker", "podman", "crio", "k0s", "canonical", "k3s")
+PROGRAM = "/usr/bin/nvidia-container-runtime"
+DAEMON_JSON = "/etc/docker/daemon.json"
+K3S_FOLDER = "/var/lib/rancher/k3s/agent/etc/containerd"
+
+
+def runtime(host):
+    return module(host, "host_info", "--become")["runtime"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def first(_lab):
+    sh(
+        "docker",
+        "docker import /opt/lab/busybox.tar busybox; docker run -d --name=old --network=none busybox sleep 9999",
+    )
+    return playbook("site", "--forks=6", gpuready_batch_size="100%").succeeded()
+
+
+@pytest.fixture
+def _on_containerd_2():
+    if why_not := containerds.of_series("2")[1]:
+        pytest.skip(why_not)
+
+
+def test_each_is_recognised_and_a_second_run_changes_nothing(first):
+    assert {host: row["RUNTIME"].replace(",", " ").split()[0] for host, row in first.table.items()} == {
+        host: host for host in HOSTS
+    }
+    assert set(playbook("site", "--forks=6").succeeded().changed.values()) == {0}
+
+
+def test_docker_gets_the_runtime_by_a_reload_that_stops_no_container():
+    listed = sh(
+        "docker", "docker run --rm --network=none --runtime=nvidia -e NVIDIA_VISIBLE_DEVICES=1 busybox nvidia-smi -L"
+    )
+
+    assert listed.count("GPU ") == 1
+    assert (
+        sh("docker", "docker ps --format='{{.Names}}'; cat /etc/containerd/config.toml")
+        == 'old\ndisabled_plugins = ["cri"]\n'
+    )
+    assert sh("docker", f"cat {DAEMON_JSON}").startswith('{\n  "storage-driver": "vfs",\n')
+
+
+def test_dockers_own_validation_stops_an_edit():
+    good = sh("docker", f"cat {DAEMON_JSON}")
+    put("docker", DAEMON_JSON, json.dumps({**json.loads(good), "no-such-setting": 1}))
+
+    playbook("site", "--limit=docker", nvidia_runtime_set_as_default=True).failed_with(
+        "containerd-edit-rejected", "no-such-setting"
+    )
+
+    assert "default-runtime" not in sh("docker", f"cat {DAEMON_JSON}")
+    put("docker", DAEMON_JSON, '{\n"debug": true,\n}')
+    assert "line 2" in module("docker", "host_info", "--become")["findings"][0]["evidence"][0]
+
+
+def test_podman_gets_gpus_by_cdi():
+    podman = "podman --storage-driver=vfs --cgroup-manager=cgroupfs --runtime=runc"
+    run = "run --rm --network=none --ulimit=host --device=nvidia.com/gpu=all busybox sh -c 'ls /dev/nvidia[0-9]'"
+
+    assert sh("podman", f"{podman} import /opt/lab/busybox.tar busybox >&2; {podman} {run}").split() == [
+        "/dev/nvidia0",
+        "/dev/nvidia1",
+    ]
+
+
+def test_crio_gets_one_drop_in_that_inherits_and_a_runc_that_the_toolkit_can_find():
+    sh("crio", "systemctl restart crio")
+
+    assert runtime("crio")["loaded"]["handlers"]["nvidia"] == PROGRAM
+    assert sh("crio", "ls -A /etc/crio/crio.conf.d").split() == ["10-crio.conf", "99-nvidia.gpuready.conf"]
+    assert 'runtimes = ["/usr/libexec/crio/runc"]' in sh("crio", "cat /etc/nvidia-container-runtime/config.toml")
+
+
+def test_a_handler_that_crio_drops_is_a_failure_and_is_taken_back():
+    sh("crio", "rm /etc/crio/crio.conf.d/99-*; systemctl reload crio; mv /usr/bin/conmon /root")
+    wish = {"handler": "nvidia", "runtime_path": PROGRAM, "present": True}
+
+    result = module("crio", "_runtime", "--become", operation="configure", wish=wish, timeout=2)
+
+    assert codes(result) == ["containerd-restart-failed"]
+    assert "Runtime handler nvidia is being ignored" in result["msg"]
+    assert sh("crio", "ls -A /etc/crio/crio.conf.d") == "10-crio.conf\n"
+
+
+@pytest.mark.usefixtures("_on_containerd_2")
+@pytest.mark.parametrize(
+    ("host", "unit", "drop_in", "version"),
+    [
+        ("k0s", "k0sworker", "/etc/k0s/containerd.d", 3),
+        ("canonical", "snap.k8s.containerd", "/etc/containerd/conf.d", 2),
+    ],
+)
+def test_on_containerd_2_a_drop_in_has_its_roots_version(host, unit, drop_in, version):
+    sh(host, f"systemctl restart {unit}")
+
+    assert f"\nversion = {version}\n" in sh(host, f"cat {drop_in}/nvidia.toml")
+    assert runtime(host)["loaded"]["handlers"] == {"runc": "", "nvidia": PROGRAM}
+
+
+def test_a_drop_in_newer_than_its_root_is_removed_with_consent():
+    theirs = 'version = 4\n[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.nvidia]\nruntime_type = "io.containerd.runc.v2"\n'
+    put("canonical", "/etc/containerd/conf.d/99-nvidia.toml", theirs)
+    sh("canonical", "systemctl restart snap.k8s.containerd || true")
+    assert "containerd-config-version" in codes(module("canonical", "host_info", "--become"))
+
+    playbook("site", "--limit=canonical", gpuready_allow_runtime_repair=True).succeeded()
+
+    found = module("canonical", "host_info", "--become")
+    assert (found["findings"], found["runtime"]["loaded"]["handlers"]["nvidia"]) == ([], PROGRAM)
+
+
+def test_k3s_takes_its_default_from_its_own_settings():
+    assert module("k3s", "containerd_runtime", "--become", set_as_default=True)["restarted"]
+    assert runtime("k3s")["loaded"]["default"] == "nvidia"
+
+    assert module("k3s", "containerd_runtime", "--become", state="absent")["restarted"]
+    assert runtime("k3s")["loaded"]["default"] == "runc"
+
+
+def test_a_repair_that_k3s_doesnt_survive_is_taken_back():
+    sh("k3s", f"cp {K3S_FOLDER}/config.toml {K3S_FOLDER}/config.toml.tmpl")
+    refuses = f"[Service]\nExecStartPre=/bin/sh -c '[ -e {K3S_FOLDER}/config.toml.tmpl ] || ! echo no template'\n"
+    put("k3s", "/etc/systemd/system/k3s-agent.service.d/refuse.conf", refuses)
+    sh("k3s", "systemctl daemon-reload")
+
+    ran = playbook("site", "--limit=k3s", gpuready_allow_runtime_repair=True)
+
+    ran.failed_with("no template", "The old state is back, and k3s-agent runs on it")
+    sh("k3s", f"rm -r {K3S_FOLDER}/config.toml.tmpl /etc/systemd/system/k3s-agent.service.d; systemctl daemon-reload")
+
+
+def test_the_module_names_a_leftover_toolkit_that_hides_the_packaged_one():
+    sh("k3s", f"install -D {PROGRAM} /usr/local/nvidia/toolkit/nvidia-container-runtime")
+
+    result = module("k3s", "containerd_runtime", "--become")
+
+    assert codes(result) == ["stale-runtime-binary"]
+    assert [each["kind"] for each in runtime("k3s")["damage"]] == ["operators-toolkit"]

@@ -1,0 +1,51 @@
+"""Bare RKE2 and K3s nodes, whose driver and toolkit come from the operator, after an attempt by the vendor's guide."""
+
+import json
+
+from lab.client import helm, helm_revisions, packages, playbook, put, sh
+from lab.delegate import lend_cluster_tools
+
+SCENARIO = "operator-owned"
+TEMPLATE = "/var/lib/rancher/rke2/agent/etc/containerd/config.toml.tmpl"
+BY_THE_GUIDE = {
+    "CONTAINERD_CONFIG": TEMPLATE,
+    "CONTAINERD_SOCKET": "/run/k3s/containerd/containerd.sock",
+    "CONTAINERD_RESTART_MODE": "systemd",
+}
+THROUGH_A_DELEGATE = {"gpuready_cluster_delegate": "k3s", "gpu_operator_chart": "/opt/chart"}
+
+
+def test_the_guides_values_are_refused():
+    env = [{"name": name, "value": value} for name, value in BY_THE_GUIDE.items()]
+
+    ran = playbook("site", gpu_operator_values={"toolkit": {"enabled": True, "env": env}})
+
+    ran.failed_with("containerd-template-clobbered", "CONTAINERD_RESTART_MODE=systemd restarts the unit containerd")
+
+
+def test_the_template_that_they_left_needs_consent():
+    put("rke2", TEMPLATE, "version = 2\n")
+
+    playbook("plan").failed_with("containerd-template-clobbered (rke2)", "gpuready_allow_runtime_repair")
+
+
+def test_the_nodes_are_proven_with_no_variable_about_their_distribution():
+    lend_cluster_tools("k3s")
+
+    ran = playbook("site", gpuready_allow_runtime_repair=True, **THROUGH_A_DELEGATE).succeeded()
+
+    assert ran.results == {"k3s": "proven", "rke2": "proven"}
+    values = json.loads(helm("get", "values", "gpu-operator", "--output=json"))
+    assert values["toolkit"] == {
+        "enabled": True,
+        "env": [{"name": "CONTAINERD_SOCKET", "value": BY_THE_GUIDE["CONTAINERD_SOCKET"]}],
+    }
+    assert [name for name in packages("rke2") if "nvidia" in name] == []
+    assert sh("rke2", f"[ ! -e {TEMPLATE} ]; cat /var/lib/gpuready/backups/*/config.toml.tmpl") == "version = 2\n"
+
+
+def test_a_second_run_changes_nothing():
+    ran = playbook("site").succeeded()
+
+    assert (set(ran.changed.values()), set(ran.results.values()), helm_revisions()) == ({0}, {"proven earlier"}, 1)
+    assert ran.table["k3s"]["DRIVER"].endswith("(operator)")

@@ -1,0 +1,228 @@
+"""Telling a host's distribution, and what earlier attempts have left on it."""
+
+import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils import _distributions
+from ansible_collections.gpuready.nvidia.plugins.module_utils._host import kubernetes
+from ansible_collections.gpuready.nvidia.plugins.module_utils._host.system import Output, System
+from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime import containerd, crio, damage, docker, dump
+from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime.place import locate
+
+from support.hosts import Link, probe, write_tree
+from support.plans import runtime
+
+UP, FAILED = {"ActiveState": "active"}, {"ActiveState": "failed", "UnitFileState": "enabled"}
+OFF = {"ActiveState": "inactive"}
+K3S_FOLDER = "var/lib/rancher/k3s/agent/etc/containerd"
+HANDLER = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes."nvidia"]\n'
+
+
+def started(command):
+    return {**UP, "ExecStart": f"{{ path=x ; argv[]={command} ; ignore_errors=no }}"}
+
+
+@pytest.mark.parametrize(
+    ("units", "name"),
+    [
+        ({"k3s-agent": UP, "containerd": UP, "docker": UP}, "k3s"),
+        ({"rke2-server": UP, "k3s": OFF}, "rke2"),
+        ({"rke2-agent": FAILED, "containerd": UP, "docker": UP}, "rke2"),
+        ({"k3s": FAILED, "containerd": UP, "kubelet": UP}, "containerd"),
+        ({"snap.microk8s.daemon-containerd": UP, "containerd": UP}, "microk8s"),
+        ({"k0sworker": UP}, "k0s"),
+        ({"snap.k8s.containerd": UP}, "canonical"),
+        ({"nodeadm-config": OFF, "containerd": UP, "kubelet": UP}, "eks"),
+        ({"crio": UP, "containerd": UP, "kubelet": UP}, "crio"),
+        (
+            {
+                "crio": UP,
+                "containerd": UP,
+                "kubelet": started("kubelet --container-runtime-endpoint=unix:///run/containerd/containerd.sock"),
+            },
+            "containerd",
+        ),
+        ({"docker": UP, "containerd": UP, "kubelet": OFF}, "containerd"),
+        (
+            {
+                "docker": UP,
+                "containerd": UP,
+                "kubelet": started("kubelet --container-runtime-endpoint unix:///run/cri-dockerd.sock"),
+            },
+            "docker",
+        ),
+        ({"docker": UP, "containerd": UP}, "docker"),
+        ({"containerd": UP}, "containerd"),
+    ],
+)
+def test_which_distribution_serves_the_host(tmp_path, units, name):
+    assert kubernetes.detect(System(tmp_path), units).name == name
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "files", "expected"),
+    [
+        ("k3s", started("k3s server -d /srv/k"), {}, "/srv/k/data/current/bin/containerd"),
+        (
+            "k3s",
+            {**UP, "MainPID": "7"},
+            {"proc/7/exe": Link("/srv/k/data/1f3a/bin/k3s")},
+            "/srv/k/data/current/bin/containerd",
+        ),
+        ("rke2", UP, {"etc/rancher/rke2/config.yaml.d/50.yaml": '{"data-dir": "/srv/r/"}'}, "/srv/r/bin/containerd"),
+        (
+            "rke2",
+            UP,
+            {"etc/rancher/rke2/config.yaml": "# data-dir: /no\r\ntoken: x\r\n"},
+            "/var/lib/rancher/rke2/bin/containerd",
+        ),
+        ("k0s", started("k0s worker --data-dir=/srv/0"), {}, "/srv/0/bin/containerd"),
+    ],
+)
+def test_a_moved_data_directory_is_followed_and_dockers_containerd_isnt(tmp_path, name, unit, files, expected):
+    system, known = System(write_tree(tmp_path, {"usr/bin/containerd": ""}, files)), _distributions.DISTRIBUTIONS[name]
+
+    assert locate(system, known, {known.units[0]: unit})["executable"] == expected
+
+
+def test_k0s_merges_no_drop_in_once_the_user_has_taken_its_file_over(tmp_path):
+    system = System(write_tree(tmp_path, {"etc/k0s/containerd.toml": "version = 2\n"}))
+
+    assert locate(system, _distributions.K0S, {"k0sworker": UP})["method"] == "edit"
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "files", "is_admin"),
+    [
+        ("k3s", "k3s", {"etc/rancher/k3s/k3s.yaml": ""}, True),
+        ("k3s", "k3s-agent", {"etc/rancher/k3s/k3s.yaml": ""}, False),
+        (
+            "microk8s",
+            "",
+            {
+                "var/snap/microk8s/current/credentials/client.config": "",
+                "var/snap/microk8s/current/var/lock/clustered.lock": "",
+            },
+            False,
+        ),
+    ],
+)
+def test_a_workers_leftover_kubeconfig_isnt_an_admins(tmp_path, name, unit, files, is_admin):
+    found = kubernetes.kubernetes(System(write_tree(tmp_path, files)), {unit: UP}, _distributions.DISTRIBUTIONS[name])
+
+    assert bool(found["admin_kubeconfig"]) is is_admin
+
+
+@pytest.mark.parametrize(
+    ("kubelet", "engine", "labels", "name"),
+    [
+        ("v1.33.4+k3s1", "containerd://2.0.5-k3s2", {}, "k3s"),
+        ("v1.33.4+rke2r1", "containerd://2.0.5-k3s2", {}, "rke2"),
+        ("v1.33.4+k0s", "containerd://1.7.28", {}, "k0s"),
+        ("v1.33.4", "containerd://1.7.27", {"microk8s.io/cluster": "true"}, "microk8s"),
+        ("v1.33.4", "containerd://1.7.27", {"k8sd.io/role": "worker"}, "canonical"),
+        ("v1.33.4-eks-99d6cc0", "containerd://1.7.27", {}, "eks"),
+        ("v1.33.4", "cri-o://1.33.3", {}, "crio"),
+        ("v1.33.4", "docker://28.1.1", {}, "docker"),
+        ("v1.33.4", "other://1", {}, None),
+    ],
+)
+def test_a_nodes_distribution(kubelet, engine, labels, name):
+    assert _distributions.of_node({"kubeletVersion": kubelet, "containerRuntimeVersion": engine}, labels) == name
+
+
+@pytest.mark.parametrize(
+    ("release", "image", "name"),
+    [
+        ("ID=talos", "Talos (v1.11.2)", "talos"),
+        ("ID=bottlerocket", "Bottlerocket OS 1.47.0 (aws-k8s-1.33-nvidia)", "bottlerocket"),
+        ("ID=cos", "Container-Optimized OS from Google", "cos"),
+        ('ID="rhel"\nVARIANT_ID=coreos', "Red Hat Enterprise Linux CoreOS 9.6", "rhcos"),
+        ('ID="rhel"', "Red Hat Enterprise Linux 9.6 (Plow)", None),
+    ],
+)
+def test_systems_that_arent_to_be_touched(release, image, name):
+    assert probe({"etc/os-release": release})["machine"]["immutable"] == name
+    assert _distributions.immutable_of_node({"osImage": image}) == name
+
+
+@pytest.mark.parametrize(
+    ("files", "major", "kinds"),
+    [
+        ({"config.toml.tmpl": "version = 2\n"}, 2, ["static-template"]),
+        ({"config.toml.tmpl": '{{ template "base" . }}\n[x]\n'}, 1, []),
+        ({"config.toml.tmpl": f'{{{{ template "base" . }}}}\n{HANDLER}'}, 1, ["doubling-template"]),
+        ({"config.toml.tmpl": 'root = "{{ .NodeConfig.Containerd.Root }}"\n'}, 1, ["blind-template"]),
+        ({"config-v3.toml.tmpl": '{{ template "base" . }}', "config.toml.tmpl": ""}, 2, []),
+        ({"config-v3.toml.tmpl": ""}, 1, []),
+        (
+            {"config.toml": "version = 2\nimports = [\n  'd/*.toml',\n]\n", "d/a.toml": "version = 3\n"},
+            2,
+            ["newer-drop-in"],
+        ),
+        ({"config.toml": "version = 3\nimports = ['d/*.toml']\n", "d/a.toml": "[t]\nversion = 4\n"}, 2, []),
+        ({"config.toml": "version = 2\n# imports = ['d/*.toml']\n", "d/a.toml": "version = 3\n"}, 2, []),
+    ],
+)
+def test_damage(tmp_path, files, major, kinds):
+    system = System(write_tree(tmp_path, {f"{K3S_FOLDER}/{name}": text for name, text in files.items()}))
+
+    assert [each["kind"] for each in damage.find(system, runtime(distribution="k3s"), major)] == kinds
+
+
+@pytest.mark.parametrize("started_by", ["", "/usr/local/nvidia/toolkit/nvidia-container-runtime"])
+def test_a_leftover_toolkit_stays_while_a_container_needs_it(tmp_path, started_by):
+    files = {
+        "usr/local/nvidia/toolkit/nvidia-container-runtime": "",
+        "run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/1f/runtime": started_by,
+    }
+
+    (found,) = damage.find(System(write_tree(tmp_path, files)), runtime(distribution="k3s"), 2)
+
+    assert found["is_removable"] is not bool(started_by)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "containerd: failed to load TOML: /etc/c.toml: (3, 9): unclosed table key",
+        'level=error msg="Failure unmarshaling TOML" column=9 error="toml: x" file=/etc/c.toml row=3\ncontainerd: failed to unmarshal TOML',
+    ],
+)
+def test_containerds_complaint_starts_with_file_and_line(said):
+    assert containerd.complaint(Output(1, "", said)).startswith("/etc/c.toml, line 3: ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        "",
+        "\ufeff{}",
+        '{"runtimes": null}',
+        '{\r\n\t"z": "é",\r\n\t"runtimes": {"nvidia": {"runtimeArgs": []}}\r\n}',
+    ],
+)
+def test_daemon_json_is_merged_into(text):
+    after = docker.merged(text, "nvidia", "/nv", set_as_default=False)
+
+    assert docker.parse(after)["runtimes"]["nvidia"]["path"] == "/nv"
+    assert docker.merged(after, "nvidia", "/nv", set_as_default=False) is after
+    assert "z" not in (text or "") or (after.startswith('{\r\n\t"z": "é",') and "runtimeArgs" in after)
+
+
+@pytest.mark.parametrize("text", ["[]", '{"a": 1, "a": 2}', '{"runtimes": []1}', '{"runtimes": {"nvidia": "x"}}'])
+def test_a_daemon_json_that_a_merge_would_spoil_is_refused(text):
+    with pytest.raises(ValueError, match=r"object|twice|line 1"):
+        docker.parse(text)
+
+
+def test_crios_handler_inherits_all_but_the_program():
+    live = '[crio.runtime]\ndefault_runtime = "crun"\n[crio.runtime.runtimes.crun]\nruntime_path = "/c"\nmonitor_path = "/m"\nmonitor_env = ["A=b"]\nno_sync_log = false\n'
+
+    written = dump.parse(crio.drop_in(dump.parse(live), "nvidia", "/nv", set_as_default=False))
+
+    assert {path[-1]: value for path, value in written.items()} == {
+        "runtime_path": "/nv",
+        "runtime_type": "oci",
+        "monitor_path": "/m",
+        "monitor_env": ["A=b"],
+    }
