@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lab import containerds
-from lab.client import codes, module, playbook, put, sh
+from lab.client import codes, module, playbook, put, reboot, sh
 
 SCENARIO = "engines"
 HOSTS = ("docker", "podman", "crio", "k0s", "canonical", "k3s")
@@ -53,6 +53,13 @@ def test_docker_gets_the_runtime_by_a_reload_that_stops_no_container():
     assert sh("docker", f"cat {DAEMON_JSON}").startswith('{\n  "storage-driver": "vfs",\n')
 
 
+def test_every_handler_outlasts_a_reboot():
+    sh("docker", "docker rm --force old")
+    reboot(*HOSTS)
+
+    assert playbook("plan", "--forks=6").succeeded().steps == ["nothing to change"]
+
+
 def test_dockers_own_validation_stops_an_edit():
     good = sh("docker", f"cat {DAEMON_JSON}")
     put("docker", DAEMON_JSON, json.dumps({**json.loads(good), "no-such-setting": 1}))
@@ -77,8 +84,6 @@ def test_podman_gets_gpus_by_cdi():
 
 
 def test_crio_gets_one_drop_in_that_inherits_and_a_runc_that_the_toolkit_can_find():
-    sh("crio", "systemctl restart crio")
-
     assert runtime("crio")["loaded"]["handlers"]["nvidia"] == PROGRAM
     assert sh("crio", "ls -A /etc/crio/crio.conf.d").split() == ["10-crio.conf", "99-nvidia.gpuready.conf"]
     assert 'runtimes = ["/usr/libexec/crio/runc"]' in sh("crio", "cat /etc/nvidia-container-runtime/config.toml")
@@ -97,15 +102,13 @@ def test_a_handler_that_crio_drops_is_a_failure_and_is_taken_back():
 
 @pytest.mark.usefixtures("_on_containerd_2")
 @pytest.mark.parametrize(
-    ("host", "unit", "drop_in", "version"),
+    ("host", "drop_in", "version"),
     [
-        ("k0s", "k0sworker", "/etc/k0s/containerd.d", 3),
-        ("canonical", "snap.k8s.containerd", "/etc/containerd/conf.d", 2),
+        ("k0s", "/etc/k0s/containerd.d", 3),
+        ("canonical", "/etc/containerd/conf.d", 2),
     ],
 )
-def test_on_containerd_2_a_drop_in_has_its_roots_version(host, unit, drop_in, version):
-    sh(host, f"systemctl restart {unit}")
-
+def test_on_containerd_2_a_drop_in_has_its_roots_version(host, drop_in, version):
     assert f"\nversion = {version}\n" in sh(host, f"cat {drop_in}/nvidia.toml")
     assert runtime(host)["loaded"]["handlers"] == {"runc": "", "nvidia": PROGRAM}
 

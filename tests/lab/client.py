@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import yaml
 
 from lab import control, paths
-from lab.shell import run
+from lab.shell import run, wait_until
 
 # Everything that a run could change on a host, in a form that can be compared.
 _HOST_STATE = """
@@ -99,6 +99,16 @@ def codes(result):
 
 def sh(host, script, **options):
     return run(*control.on_host(host, script), **options)
+
+
+def reboot(*hosts):
+    def is_back(host):
+        script = "[ ! -e /run/before-reboot ]; systemctl is-system-running --wait || true"
+        return subprocess.run(control.on_host(host, script), capture_output=True, check=False).returncode == 0
+
+    for host in hosts:
+        sh(host, "touch /run/before-reboot; systemd-run --on-active=0.2 --timer-property=AccuracySec=1ms reboot")
+    wait_until(lambda: all(map(is_back, hosts)), "the hosts to come back")
 
 
 def put(host, path, content):

@@ -8,7 +8,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 RAISED = re.compile(
-    r'(?:error|warning|refusal|Sign|code, cause[a-z, ]* =|"info",|severity,)\W*?(?:r".*",\s+)?"([a-z]+(?:-[a-z]+)+)"'
+    r'(?:error|warning|refusal|Sign|code, cause[a-z, ]* =|"info",|severity,|-template": |-drop-in": )\W*?(?:r".*",\s+)?"([a-z]+(?:-[a-z]+)+)"'
 )
 
 

@@ -86,7 +86,10 @@ class Config:
         version = (3 if self._merges_deeply else 2) if path == self.files[0].path else _version(self.files[0]) or 1
         begun = [File(path, f"version = {version}\n") if file.path == path else file for file in self.files]
         files = replace(self, files=begun).with_handler(wish)
-        return [File(path, marks.marked(None, marks.unmarked(each.content or ""))) if each.path == path else each for each in files]
+        return [
+            File(path, marks.marked(None, marks.unmarked(each.content or ""))) if each.path == path else each
+            for each in files
+        ]
 
     def with_handler(self, wish: Wish) -> list[File]:
         target, additions = self._target(), self._additions(wish)
