@@ -56,7 +56,8 @@ def main() -> None:
     }
     module = AnsibleModule(options, supports_check_mode=True, no_log=True)
     try:
-        module.exit_json(**perform({**module.params, "check_mode": module.check_mode}))
+        result = perform({**module.params, "check_mode": module.check_mode})
+        module.exit_json(**{**result, "diff": result.get("diff", []) if module._diff else []})
     except Failure as failure:
         module.fail_json(**failure.result())
 

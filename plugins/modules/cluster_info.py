@@ -69,6 +69,18 @@ nodes:
       description: Its container runtime.
       type: str
       sample: containerd://1.7.24
+    kubelet_version:
+      description: Its kubelet's version.
+      type: str
+    distribution:
+      description: V(k3s), V(rke2), V(microk8s), V(k0s), V(canonical), V(eks), or else its engine; V(containerd), V(crio) or V(docker).
+      type: str
+    immutable:
+      description: V(talos), V(bottlerocket), V(cos), V(rhcos) or null.
+      type: str
+    is_control_plane:
+      description: Whether it is labelled as one.
+      type: bool
     machine_id:
       description: The machine's id.
       type: str

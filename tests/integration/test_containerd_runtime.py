@@ -86,7 +86,9 @@ SHAPES = {
 @pytest.mark.parametrize("files", SHAPES.values(), ids=SHAPES)
 def test_only_what_was_asked_for_changes(files):
     def image():
-        return sh("gpu-1", "(containerd config dump || containerd config default) | grep sandbox_image")
+        return sh(
+            "gpu-1", "containerd config dump | grep sandbox_image || containerd config default | grep sandbox_image"
+        )
 
     sh("gpu-1", f"rm {CONFIG}")
     for path, content in files.items():

@@ -48,7 +48,7 @@ def test_what_the_repositories_lack_is_refused_before_any_package_changes():
     sh("ubuntu", "mv /run/switch /sys/bus/pci/devices/0000:63:00.0")
     failures = {host: failure_of(ran, host) for host in wishes}
     assert failures.pop("signed")["code"] == "kernel-headers-unavailable"
-    assert {each["code"] for each in failures.values()} == {"package-version-conflict"}, failures
+    assert {each["code"] for each in failures.values()} == {"package-version-conflict"}, str(failures)
     assert f"nvidia-driver-cuda: 595.91.07, {NEXT_BRANCH}" in failures["debian"]["evidence"]
     assert "no stream 595-open" in failures["rocky"]["cause"]
     assert "retired" in failures["ubuntu"]["cause"]

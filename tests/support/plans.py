@@ -46,6 +46,7 @@ def runtime(runtimes=STOCK, distribution="containerd", **changes):
         "cgroup_drivers": {},
         "damage": [],
         "has_rival": False,
+        "is_confined": False,
         "restart_spares_containers": True,
         "invocation": "first",
         **changes,

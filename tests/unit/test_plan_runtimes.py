@@ -71,7 +71,7 @@ def damaged(kind, is_removable=True):
         ),
         (
             on("crio", version="1.33.1"),
-            ["add the nvidia handler to /etc/crio/crio.conf.d/99-nvidia.gpuready.conf", "reload crio"],
+            ["add the nvidia handler to /etc/crio/crio.conf.d/99-nvidia.gpuready.conf", "restart crio"],
         ),
         (on("crio", READY, version="1.25.1", loaded=STOCK), ["restart crio, which runs on an older config"]),
         (on("docker", version="28.1.1"), ["add the nvidia handler to /etc/docker/daemon.json", "reload docker"]),
@@ -325,3 +325,31 @@ def test_a_new_operator_supplies_no_driver_where_that_could_go_wrong(result):
 @pytest.mark.parametrize(("size", "expected"), [("50%", "a bc d x y"), ("1%", "a b c d x y"), ("9", "a bcd x y")])
 def test_a_canary_then_batches_then_each_server_alone(size, expected):
     assert batches(list("abcd"), list("xy"), size) == [list(each) for each in expected.split()]
+
+
+def test_no_daemon_is_restarted_over_a_newer_drop_in():
+    left, stale = ({"damage": damaged("newer-drop-in"), "loaded": each} for each in (READY, STOCK))
+
+    assert plan(on("containerd", READY, **left))["hosts"]["gpu-1"]["refusals"] == []
+    assert plan(on("containerd", READY, **stale))["hosts"]["gpu-1"]["refusals"] == ["containerd-config-version"]
+
+
+def test_a_working_operators_drop_in_is_never_removed():
+    host = on("containerd", READY, REPAIR, damage=damaged("newer-drop-in"))
+
+    result = plan(host, cluster=cluster(node_of(host), operator=operator(toolkit=True)), release=release({}))
+
+    assert (steps(result), "RUNTIME_CONFIG_SOURCE" in result["findings"][-1]["remedy"]) == ([], True)
+
+
+def test_a_templates_own_handler_that_works_is_kept():
+    assert steps(plan(on("k3s", {**READY, "handlers": {"nvidia": "nvidia-container-runtime"}}))) == []
+
+
+def test_a_strict_snap_is_refused():
+    assert plan(on("microk8s", is_confined=True))["hosts"]["gpu-1"]["refusals"] == ["runtime-unsupported"]
+
+
+def test_an_old_toolkit_isnt_let_loose_beside_another_containerd():
+    assert in_cluster(bare("microk8s", given={"gpu_operator_version": "v25.3.4"}, has_rival=True))["refused"]
+    assert toolkit_env(in_cluster(bare("k0s", has_rival=True)))["RUNTIME_CONFIG_SOURCE"] == "file"

@@ -4,7 +4,15 @@ import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils import _distributions
 from ansible_collections.gpuready.nvidia.plugins.module_utils._host import kubernetes
 from ansible_collections.gpuready.nvidia.plugins.module_utils._host.system import Output, System
-from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime import containerd, crio, damage, docker, dump
+from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime import (
+    containerd,
+    crio,
+    daemon,
+    damage,
+    docker,
+    dump,
+    operations,
+)
 from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime.place import locate
 
 from support.hosts import Link, probe, write_tree
@@ -28,6 +36,7 @@ def started(command):
         ({"rke2-agent": FAILED, "containerd": UP, "docker": UP}, "rke2"),
         ({"k3s": FAILED, "containerd": UP, "kubelet": UP}, "containerd"),
         ({"snap.microk8s.daemon-containerd": UP, "containerd": UP}, "microk8s"),
+        ({"k3s-node": started("/usr/local/bin/k3s agent"), "containerd": UP}, "k3s"),
         ({"k0sworker": UP}, "k0s"),
         ({"snap.k8s.containerd": UP}, "canonical"),
         ({"nodeadm-config": OFF, "containerd": UP, "kubelet": UP}, "eks"),
@@ -74,6 +83,7 @@ def test_which_distribution_serves_the_host(tmp_path, units, name):
             {"etc/rancher/rke2/config.yaml": "# data-dir: /no\r\ntoken: x\r\n"},
             "/var/lib/rancher/rke2/bin/containerd",
         ),
+        ("rke2", started("rke2 server --config /r.yaml"), {"r.yaml": "data-dir: /srv/r"}, "/srv/r/bin/containerd"),
         ("k0s", started("k0s worker --data-dir=/srv/0"), {}, "/srv/0/bin/containerd"),
     ],
 )
@@ -226,3 +236,27 @@ def test_crios_handler_inherits_all_but_the_program():
         "monitor_path": "/m",
         "monitor_env": ["A=b"],
     }
+
+
+@pytest.mark.parametrize(("version", "kinds"), [(2, ["old-k0s-drop-in"]), (3, [])])
+def test_k0s_on_containerd_2_takes_only_version_3(tmp_path, version, kinds):
+    system = System(write_tree(tmp_path, {"etc/k0s/containerd.d/nvidia.toml": f"version = {version}\n"}))
+
+    assert [each["kind"] for each in damage.find(system, runtime(distribution="k0s"), 2)] == kinds
+
+
+@pytest.mark.parametrize(
+    ("line", "is_routine"),
+    [
+        (r'level=info msg="time=\"1\" level=warning msg=\"failed to load plugin\"" component=containerd', False),
+        ('level=info msg="containerd: failed to load TOML" component=containerd', False),
+        ('{"level":"info","msg":"starting cri plugin","config":"password"}', True),
+        ("I1225 07:00:00 kubelet.go:1] fine", True),
+    ],
+)
+def test_which_lines_of_a_log_are_quoted(line, is_routine):
+    assert daemon._is_routine(line) is is_routine
+
+
+def test_a_log_drivers_token_reaches_no_diff():
+    assert operations._masked('{"log-opts": {"splunk-token": "hunter2"}}') == '{"log-opts": {"splunk-token": "***"}}'

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._distributions import DISTRIBUTIONS
 from .._runtime.model import HANDLER, Damage, Runtime
-from .finding import Finding, error, warning
+from .finding import Failure, Finding, error, warning
 
 CONSENT = "gpuready_allow_runtime_repair"
 
@@ -30,21 +30,33 @@ _DAMAGE = {
     "newer-drop-in": (
         "containerd-config-version",
         "A drop-in is newer than its root. containerd 2.0 to 2.2 then ignore the root's CRI settings, and others don't start.",
-        "Give both files the same version.",
+        "Give both files the same version. If the operator's toolkit writes it, give that RUNTIME_CONFIG_SOURCE=file.",
+    ),
+    "old-k0s-drop-in": (
+        "containerd-config-version",
+        "A drop-in isn't of version 3, so k0s won't start again.",
+        "Convert it to version 3.",
     ),
     "operators-toolkit": (
         "stale-runtime-binary",
         "{title} prefers the toolkit that a GPU Operator left to the packaged one.",
-        "Drain the node, and run again.",
+        "Drain the node, stop its containers with its killall script, remove the folder, and start the service.",
     ),
 }
 
 
 def stops_gpus(runtime: Runtime, damage: Damage) -> bool:
-    """The rest does no harm until the next upgrade."""
+    """With the rest, the daemon works as long as it is left alone."""
     if damage["kind"] == "newer-drop-in":
         return bool(runtime["config_error"])
-    return damage["kind"] != "static-template" or not runtime["programs"].get(HANDLER)
+    return damage["kind"] not in ("static-template", "blind-template") or not runtime["programs"].get(HANDLER)
+
+
+def check_restartable(runtime: Runtime, name: str) -> None:
+    """A restart would put such a drop-in into effect, and all would look well."""
+    for each in runtime["damage"]:
+        if each["kind"] in ("newer-drop-in", "old-k0s-drop-in"):
+            raise Failure({**of_damage(runtime, each, name), "severity": "error"})
 
 
 def of_damage(runtime: Runtime, damage: Damage, name: str) -> Finding:
@@ -59,7 +71,7 @@ def of_damage(runtime: Runtime, damage: Damage, name: str) -> Finding:
 
 
 def unloadable(runtime: Runtime, name: str) -> Iterator[Finding]:
-    if runtime["config_error"] and not any(each["kind"] == "newer-drop-in" for each in runtime["damage"]):
+    if runtime["config_error"] and not any(each["kind"].endswith("drop-in") for each in runtime["damage"]):
         cause = f"{runtime['executable']} can't load {runtime['config']}, so it wouldn't survive a restart."
         evidence = [runtime["config_error"]]
         yield error("containerd-config-invalid", name, cause=cause, remedy="Correct the file.", evidence=evidence)

@@ -5,13 +5,19 @@ from __future__ import annotations
 import re
 from typing import TypedDict
 
-from .._distributions import CRIO, DISTRIBUTIONS, DOCKER, EKS, PLAIN, PODMAN, Distribution
+from .._distributions import CRIO, DISTRIBUTIONS, DOCKER, EKS, K3S, PLAIN, PODMAN, Distribution
 from . import services
 from .services import Unit
 from .system import System
 
 _EKS_UNIT = "nodeadm-config"
-UNITS = ("kubelet", _EKS_UNIT, *dict.fromkeys(unit for each in DISTRIBUTIONS.values() for unit in each.units))
+_RENAMED_K3S = "k3s-*.service"  # its installers take any name: k3s-node, k3s-prod
+UNITS = (
+    "kubelet",
+    _EKS_UNIT,
+    _RENAMED_K3S,
+    *dict.fromkeys(unit for each in DISTRIBUTIONS.values() for unit in each.units),
+)
 
 
 class Kubernetes(TypedDict):
@@ -23,8 +29,10 @@ class Kubernetes(TypedDict):
 
 
 def unit_of(distribution: Distribution, units: dict[str, Unit]) -> str | None:
+    renamed = [name for name, unit in units.items() if re.search(r"/k3s (server|agent)", unit.get("ExecStart", ""))]
+    names = [*distribution.units, *(renamed if distribution is K3S else [])]
     for is_fit in (services.is_active, services.has_failed):
-        if found := [name for name in distribution.units if is_fit(units.get(name))]:
+        if found := [name for name in names if is_fit(units.get(name))]:
             return found[0]
     return None
 
@@ -59,15 +67,21 @@ def detect(system: System, units: dict[str, Unit]) -> Distribution | None:
     return EKS if _EKS_UNIT in units else PLAIN
 
 
+def settings_file(system: System, distribution: Distribution, unit: Unit) -> str:
+    """That of K3s or RKE2. Its drop-ins are in a folder of the same name, with .d after it."""
+    named = services.option(services.arguments(system, unit), "config", "c")
+    return named or f"/etc/rancher/{distribution.name}/config.yaml"
+
+
 def data_dir(system: System, distribution: Distribution, unit: Unit) -> str:
     if not distribution.supervises_engine:
         return distribution.data_dir
     moved = services.option(services.arguments(system, unit), "data-dir", "d")
     if distribution.method == "discovery":
-        settings = f"/etc/rancher/{distribution.name}/config.yaml"
+        settings = settings_file(system, distribution, unit)
         text = "\n".join(map(system.read, [settings, *system.glob(f"{settings}.d/*.y*ml")]))
         unpacked = re.fullmatch(r"(.+)/data/[^/]+/bin/k3s", services.program(system, unit.get("MainPID")))
-        moved = moved or (unpacked and unpacked.group(1)) or _yaml_value(text, "data-dir")
+        moved = moved or _yaml_value(text, "data-dir") or (unpacked.group(1) if unpacked else None)
     return (moved or distribution.data_dir).rstrip("/")
 
 
@@ -77,7 +91,8 @@ def kubernetes(system: System, units: dict[str, Unit], distribution: Distributio
     data = data_dir(system, known, units.get(unit or "", {}))
     kubelets = "\n".join(system.read(path.format(data=data)) for path in known.kubelet_files)
     server = re.search(r"""(?i)server(?:url)?["']?:\s*["']?(https://[^\s"',]+)""", kubelets)
-    is_worker = (known.server_unit and unit != known.server_unit) or (
+    is_server = unit == known.server_unit or "/k3s server" in units.get(unit or "", {}).get("ExecStart", "")
+    is_worker = (known.server_unit and not is_server) or (
         known.worker_sign and system.exists(known.worker_sign.format(data=data))
     )
     admin = known.admin_kubeconfig.format(data=data)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .._diagnosis.finding import Failure
 from .._distributions import DISTRIBUTIONS, DOCKER, PLAIN
 from .._runtime import containerd, crio, damage, docker, dump, files, sockets
@@ -75,6 +77,11 @@ def _spares_containers(place: Place, unit: Unit, units: dict[str, Unit]) -> bool
     return place["engine"] != "containerd" or (unit.get("KillMode") in ("process", "none") and not takes_docker)
 
 
+def _is_confined(system: System, place: Place) -> bool:
+    snap = re.match(r"/snap/[^/]+/[^/]+", place["executable"])
+    return bool(snap and re.search(r"(?m)^confinement: *strict", system.read(f"{snap.group()}/meta/snap.yaml")))
+
+
 def runtime(system: System, place: Place, units: dict[str, Unit]) -> Runtime:
     unit = units.get(place["service"] or "", {})
     found: Runtime = {
@@ -89,7 +96,8 @@ def runtime(system: System, place: Place, units: dict[str, Unit]) -> Runtime:
         "finds_runc": True,
         "cgroup_drivers": {},
         "damage": [],
-        "has_rival": place["service"] not in PLAIN.units and services.is_active(units.get(PLAIN.units[0])),
+        "has_rival": system.which(PLAIN.executable) not in (None, place["executable"]),
+        "is_confined": _is_confined(system, place),
         "restart_spares_containers": _spares_containers(place, unit, units),
         "invocation": unit.get("InvocationID", ""),
     }

@@ -19,13 +19,16 @@ class Service(TypedDict):
 
 
 def units(system: System, names: Iterable[str]) -> dict[str, Unit]:
-    """The properties of those of the named services that exist, from one call."""
-    names = list(names)
+    """The properties of those of the named services that exist, from one call. A name may be a pattern."""
+    names = sorted(names, key=lambda name: "*" in name)
     shown = system.run("systemctl", "show", f"--property={_PROPERTIES}", "--", *names)
     if not shown or shown.status != 0:
         return {}
     blocks = [dict(line.partition("=")[::2] for line in block.splitlines()) for block in shown.stdout.split("\n\n")]
-    return {name: unit for name, unit in zip(names, blocks) if unit.get("LoadState") not in (None, "not-found")}
+    # An alias is shown under another id, so only the matches of a pattern are named by theirs.
+    exact = [name for name in names if "*" not in name]
+    named = [*exact, *(block.get("Id", "").removesuffix(".service") for block in blocks[len(exact) :])]
+    return {name: unit for name, unit in zip(named, blocks) if unit.get("LoadState") not in (None, "not-found")}
 
 
 def is_active(unit: Unit | None) -> bool:

@@ -16,7 +16,6 @@ from .managers import Manager
 from .resolution import conflict, resolve
 from .sources import Download, Sources, broken
 
-_OF_A_LACK = ("package-version-conflict", "kernel-headers-unavailable")
 _KERNEL = re.compile(r"kernel|linux-(?!(modules|objects|signatures)-nvidia-[0-9])")  # Ubuntu has one called nvidia
 
 
@@ -103,6 +102,8 @@ class Transaction:
             cause = "A repository's own package can't be installed."
             _require(manager.install({}, request["first"]), self._part, cause)
         if (prepared := manager.prepare()).status != 0:
+            if "missing groups or modules" not in prepared.text:
+                raise broken(self._part, "dnf can't read its repositories.", prepared.text[-1000:])
             raise conflict(request, f"The repository has no stream {request['stream']}.", [prepared.text[-500:]])
 
     def _install(self) -> dict[str, str]:
@@ -135,7 +136,9 @@ class Transaction:
 
     def _with_root_cause(self, found: Finding) -> Finding:
         """A repository that doesn't answer looks like one that lacks the packages."""
-        if found["code"] not in _OF_A_LACK or not self._manager.unreachable:
+        # The request's own repositories have answered by now, and headers come from none of them.
+        lacks = ["kernel-headers-unavailable", *([] if self._request["repositories"] else ["package-version-conflict"])]
+        if found["code"] not in lacks or not self._manager.unreachable:
             return found
         cause = f"A repository didn't answer. {found['cause']}"
         return broken(self._part, cause, *self._manager.unreachable[:5], *found["evidence"]).findings[0]

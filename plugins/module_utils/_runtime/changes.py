@@ -46,22 +46,27 @@ def _check_discoverable(runtime: Runtime, wish: Wish) -> None:
         cause = f"{title} would find {found or 'no nvidia-container-runtime'}, not {wish.runtime_path}."
         remedy = f"Remove any that hides it, or add its folder to a PATH= line in /etc/default/{runtime['service']}."
         raise Failure(error("stale-runtime-binary", title, cause=cause, remedy=remedy))
-    if wish.enable_cdi is not None and runtime["configured"] and wish.enable_cdi != runtime["configured"]["cdi"]:
-        cause = f"{title} writes containerd's config itself, with CDI on from containerd 2 and off before."
-        raise Failure(error("cdi-unsupported", title, cause=cause, remedy="Leave enable_cdi unset."))
 
 
 def _by_discovery(runtime: Runtime, wish: Wish) -> Change:
-    path = f"/etc/rancher/{runtime['distribution']}/config.yaml.d/90-gpuready-nvidia.yaml"
+    path = runtime["own_file"] or ""
     drops_default = files.read(path) is not None and (wish.set_as_default is False or not wish.present)
     edits = [_edit(path, None)] if drops_default else []
     if not wish.present:
         return Change({}, edits)
     # With this setting and no program the service doesn't start at all, so the program is looked for first.
-    _check_discoverable(runtime, wish)
-    if wish.set_as_default and (runtime["configured"] or {"default": ""})["default"] != HANDLER:
+    now = runtime["configured"] or {"handlers": {}, "default": "", "cdi": False}
+    works = runtime["programs"].get(wish.handler) and now["handlers"][wish.handler] == wish.runtime_path
+    if not works or any(each["kind"] == "operators-toolkit" for each in runtime["damage"]):
+        _check_discoverable(runtime, wish)
+    if wish.enable_cdi not in (None, now["cdi"]):
+        cause = "It writes containerd's config itself, with CDI on from containerd 2 and off before."
+        raise Failure(error("cdi-unsupported", runtime["distribution"], cause=cause, remedy="Leave enable_cdi unset."))
+    if wish.set_as_default and now["default"] != HANDLER:
         edits = [_edit(path, f"# Written by gpuready.nvidia.\ndefault-runtime: {HANDLER}\n")]
-    return Change({**wish.expected(), "handlers": {HANDLER: runtime["discoverable"]}}, edits)
+    return Change(
+        {**wish.expected(), "handlers": {HANDLER: wish.runtime_path if works else runtime["discoverable"]}}, edits
+    )
 
 
 def _for_crio(runtime: Runtime, wish: Wish) -> Change:

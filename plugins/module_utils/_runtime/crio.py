@@ -49,8 +49,9 @@ def _toml(value: object) -> str:
 
 
 def drop_in(live: dump.Settings, handler: str, runtime_path: str, *, set_as_default: bool) -> str:
-    """Handlers inherit nothing, and one without the default's monitor_path finds no conmon."""
-    default = dump.below(live, *_RUNTIME, "runtimes", runtimes(live)["default"])
+    """Handlers inherit nothing, and one without the default's monitor_path finds no conmon. One that exists keeps its own."""
+    now = runtimes(live)
+    default = dump.below(live, *_RUNTIME, "runtimes", handler if handler in now["handlers"] else now["default"])
     inherited = {path: value for path, value in default.items() if value and path[0] not in _NOT_INHERITED}
     settings = {("runtime_path",): runtime_path, ("runtime_type",): "oci", **inherited}
     lines = ["# Written by gpuready.nvidia."]

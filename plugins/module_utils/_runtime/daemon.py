@@ -9,16 +9,13 @@ import time
 from .._distributions import DISTRIBUTIONS, K0S
 from .._host import services
 from .._host.system import System, run
-from .._versions import numbers
 from . import cri, crio, docker, sockets
 from .model import Expected, Place, Runtime, Runtimes, meets
 
 _ASK = {"containerd": cri.loaded_runtimes, "crio": crio.loaded_runtimes, "docker": docker.loaded_runtimes}
-_FIRST_CRIO_THAT_RELOADS_HANDLERS = (1, 26)
 _RELOAD_SECONDS = 15
 _PAUSE = 0.2
-_ROUTINE = re.compile(r"level=(info|debug)|^I[0-9]{4} ")
-_GRAVE = re.compile(r"level=(error|fatal)|^containerd: ")
+_GRAVE = re.compile(r"level\W+(error|fatal)|containerd: |failed to load plugin")
 
 
 def loaded_runtimes(place: Place) -> Runtimes | None:
@@ -30,9 +27,16 @@ def is_watched(place: Place) -> bool:
     return place["distribution"] == K0S.name and place["method"] == "drop-in"
 
 
-def reloads(runtime: Runtime) -> bool:
-    is_recent_crio = runtime["engine"] == "crio" and numbers(runtime["version"]) >= _FIRST_CRIO_THAT_RELOADS_HANDLERS
-    return runtime["engine"] == "docker" or is_recent_crio
+def reloads(place: Place) -> bool:
+    """Docker's restart would stop its containers. CRI-O lists a new handler after a reload, but starts no pod with it."""
+    return place["engine"] == "docker"
+
+
+def _is_routine(line: str) -> bool:
+    """By the last level in it, since k0s wraps each of containerd's lines in one of its own."""
+    levels = re.findall(r'level\\?"?[=:]\\?"?([a-z]+)', line)
+    is_last_word = re.search(r'(^|msg=")containerd: ', line)
+    return not is_last_word and (levels[-1] in ("info", "debug") if levels else bool(re.match(r"I[0-9]{4} ", line)))
 
 
 class Daemon:
@@ -89,5 +93,5 @@ class Daemon:
             own = (System().read_bytes(self._runtime["log_file"]) or b"")[self._log_size :]
             lines += own.decode("utf-8", "replace").splitlines()
         # Routine lines would bury the error, and one of them lists every setting, registry passwords included.
-        unusual = list(dict.fromkeys(line for line in lines if not _ROUTINE.search(line) or "containerd: " in line))
+        unusual = list(dict.fromkeys(line for line in lines if not _is_routine(line)))
         return list(dict.fromkeys([*list(filter(_GRAVE.search, unusual))[-4:], *unusual[-8:]]))

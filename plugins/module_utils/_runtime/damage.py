@@ -6,7 +6,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from .._distributions import K0S
 from .._host.system import System
+from .dump import CRI_V2
 from .model import OPERATORS_TOOLKIT, Damage, Place
 
 _NVIDIAS_HANDLER = re.compile(r"""(?m)^[^#\n]*runtimes\.["']?nvidia["']?[].]""")
@@ -35,6 +37,14 @@ def _newer_drop_ins(system: System, place: Place) -> Iterator[Damage]:
             yield {"kind": "newer-drop-in", "path": path, "is_removable": is_nvidias, "detail": detail}
 
 
+def _old_k0s_drop_ins(system: System, place: Place) -> Iterator[Damage]:
+    for path in system.glob(f"{posixpath.dirname(place['own_file'] or '')}/*.toml"):
+        text = re.sub(r"(?m)^[ \t]*#.*", "", system.read(path))
+        if declared_version(text) not in (None, 3) or CRI_V2 in text:
+            is_nvidias = bool(_NVIDIAS_HANDLER.search(text))
+            yield {"kind": "old-k0s-drop-in", "path": path, "is_removable": is_nvidias, "detail": ""}
+
+
 def _templates(system: System, place: Place, major: int) -> Iterator[Damage]:
     """The first of these replaces the whole config. Once a static one is gone, the next counts."""
     for name in ("config-v3.toml.tmpl", "config.toml.tmpl")[major < 2 :]:
@@ -48,7 +58,7 @@ def _templates(system: System, place: Place, major: int) -> Iterator[Damage]:
         discovers = re.search(r'template\s+"base"|\.ExtraRuntimes', text)
         if discovers and _NVIDIAS_HANDLER.search(text):
             yield {"kind": "doubling-template", "path": path, "is_removable": False, "detail": ""}
-        elif not discovers and not _NVIDIAS_HANDLER.search(text):
+        elif not discovers:
             yield {"kind": "blind-template", "path": path, "is_removable": False, "detail": ""}
         return
 
@@ -64,6 +74,8 @@ def _operators_toolkit(system: System, place: Place) -> Iterator[Damage]:
 
 
 def find(system: System, place: Place, major: int) -> list[Damage]:
+    if (place["distribution"], place["method"]) == (K0S.name, "drop-in") and major >= 2:
+        return list(_old_k0s_drop_ins(system, place))
     found = list(_newer_drop_ins(system, place))
     if place["method"] == "discovery":
         found += [*_templates(system, place, major), *_operators_toolkit(system, place)]

@@ -49,14 +49,21 @@ class Place(TypedDict):
     service: str | None
     socket: str | None
     config: str
-    own_file: str | None  # the template or the drop-in
+    own_file: str | None  # the template or the drop-in; for K3s and RKE2, that of their own settings
     log_file: str | None
 
 
 class Damage(TypedDict):
     """A file that an earlier attempt left."""
 
-    kind: Literal["static-template", "blind-template", "doubling-template", "newer-drop-in", "operators-toolkit"]
+    kind: Literal[
+        "static-template",
+        "blind-template",
+        "doubling-template",
+        "newer-drop-in",
+        "old-k0s-drop-in",
+        "operators-toolkit",
+    ]
     path: str
     is_removable: bool
     detail: str
@@ -73,6 +80,7 @@ class Runtime(Place):
     finds_runc: bool  # NVIDIA's runtime hands over to runc or crun on that same PATH
     cgroup_drivers: dict[str, str]  # by handler
     damage: list[Damage]
-    has_rival: bool  # another containerd runs beside this one
+    has_rival: bool  # the containerd on the PATH is another than this one
+    is_confined: bool  # a strict snap, which sees none of the host's programs
     restart_spares_containers: bool
     invocation: str  # differs after every restart

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import os
+import re
 import shutil
 import tempfile
 from typing import Any
@@ -21,6 +22,7 @@ from .transaction import Change, Edit, commit
 
 Options = dict[str, Any]
 
+_SECRET_VALUE = re.compile(r'(?i)("[^"]*(?:password|token|auth|secret|key)[^"]*"\s*:\s*)"(?:[^"\\]|\\.)*"')
 _OWN_PLACE = ("path", "executable", "service")
 
 
@@ -102,6 +104,11 @@ def _commit(options: Options) -> dict[str, Any]:
     return {"backups": commit(options["runtime"], Change(options["expected"], edits), options["timeout"])}
 
 
+def _masked(text: str | None) -> str:
+    """daemon.json may hold a log driver's token."""
+    return without_credentials(_SECRET_VALUE.sub(r'\1"***"', text or ""))
+
+
 def _configure(options: Options) -> dict[str, Any]:
     found, _ = _find(options)
     _check_program(found, options)
@@ -115,8 +122,8 @@ def _configure(options: Options) -> dict[str, Any]:
     backups = commit(found, change, options["timeout"]) if changed and not options["check_mode"] else []
     diff = [
         {
-            "before": without_credentials(edit.before or ""),
-            "after": without_credentials(edit.after or ""),
+            "before": _masked(edit.before),
+            "after": _masked(edit.after),
             "before_header": edit.path,
             "after_header": edit.path,
         }

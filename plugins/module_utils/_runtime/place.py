@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import posixpath
+import re
 
 from .._distributions import CANONICAL, K0S, Distribution, Method
 from .._host import kubernetes, services
@@ -32,6 +33,8 @@ def _executable(system: System, distribution: Distribution, unit: Unit, data: st
     default = distribution.executable.format(data=data)
     started = [services.program(system, unit.get("MainPID")), *services.arguments(system, unit)[:1]]
     own = [each for each in started if posixpath.basename(each) == posixpath.basename(default)]
+    # K3s runs from where it first unpacked itself, even if its data directory has moved since.
+    own += [f"{posixpath.dirname(started[0])}/containerd"] if re.search(r"/data/[^/]+/bin/k3s$", started[0]) else []
     return next(filter(None, map(system.which, [*own, default])), default)
 
 
@@ -56,6 +59,8 @@ def locate(system: System, distribution: Distribution, units: dict[str, Unit]) -
     if distribution.engine == "crio":
         folder = services.option(words, "config-dir", "d") or f"{distribution.config}.d"
         own_file = posixpath.join(folder, posixpath.basename(distribution.own_file))
+    if distribution.method == "discovery":
+        own_file = f"{kubernetes.settings_file(system, distribution, unit)}.d/90-gpuready-nvidia.yaml"
     method = _method(system, distribution, executable, config, own_file)
     # Plain containerd's and Docker's may be set in their configs.
     default_socket = distribution.socket if distribution.has_own_kubelet or distribution.engine == "crio" else None
@@ -67,6 +72,6 @@ def locate(system: System, distribution: Distribution, units: dict[str, Unit]) -
         "service": service,
         "socket": services.option(words, *_SOCKET_FLAGS[distribution.engine]) or default_socket,
         "config": config,
-        "own_file": own_file if method in ("template", "drop-in") else None,
+        "own_file": None if method in ("edit", "cdi") else own_file,
         "log_file": distribution.log_file.format(data=data) or None,
     }

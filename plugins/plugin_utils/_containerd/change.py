@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...module_utils._diagnosis.finding import Failure, error
+from ...module_utils._diagnosis.runtime import check_restartable
 from ...module_utils._runtime import dump
 from ...module_utils._runtime.changes import Wish, rejected
 from ...module_utils._runtime.files import unusable
@@ -97,6 +98,8 @@ def _edit(on_host: OnHost, found: dict[str, Any], wish: Wish, *, check_mode: boo
     ours = [(old, new) for old, new in pairs if old != new or marks.unmarked(new.content or "") != (new.content or "")]
     ours = ours or [pair for pair in pairs if pair[0].path == runtime["own_file"]]
     backups = []
+    if restarts and wish.present:
+        check_restartable(runtime, runtime["config"])
     if (edits or restarts) and not check_mode:
         contents = [(old.path, (old.content, new.content, _fallback(old, new, runtime, wish))) for old, new in ours]
         encoded = [[path, *map(_encoded, texts)] for path, texts in contents]

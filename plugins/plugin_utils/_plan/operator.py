@@ -196,7 +196,7 @@ class OperatorPlan:
         is_bundled = any(each.is_discovered for each in self._toolkit_needs)
         if not self.owners.cdi and (self.owners.toolkit == "host" or is_bundled):
             cause = "CDI is off in this cluster, so a pod gets its GPU only through the nvidia handler."
-            remedy = "Give GPU pods `runtimeClassName: nvidia`, or set nvidia_runtime_set_as_default."
+            remedy = "Give GPU pods `runtimeClassName: nvidia`, or make that the default handler."
             yield warning("runtime-class-needed", "cluster", cause=cause, remedy=remedy)
 
     def findings(self) -> list[Finding]:

@@ -24,6 +24,9 @@ def check_restart(name: str, runtime: Runtime, settings: Settings) -> None:
 
 def plan(member: Member, runtime: Runtime, owners: Owners) -> Part:
     damage = [each for each in runtime["damage"] if each["kind"] != "operators-toolkit" or owners.toolkit == "host"]
+    if owners.toolkit == "operator" and not runtime["config_error"]:
+        # It is the operator's handler, which its toolkit would only write again.
+        damage = [{**each, "is_removable": False} if each["kind"].endswith("drop-in") else each for each in damage]
     removed = [each for each in damage if each["is_removable"] and member.settings[diagnosis.CONSENT]]
     part = Part(findings=list(diagnosis.unloadable(runtime, member.name)))
     part.findings += [diagnosis.of_damage(runtime, each, member.name) for each in damage if each not in removed]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Iterator
 from dataclasses import asdict
 
-from ...module_utils._diagnosis.finding import Failure, error, errors, finding, warning
-from ...module_utils._diagnosis.runtime import CONSENT, has_other_cgroup_driver
+from ...module_utils._diagnosis.finding import Failure, Finding, error, errors, finding, warning
+from ...module_utils._diagnosis.runtime import CONSENT, check_restartable, has_other_cgroup_driver
 from ...module_utils._distributions import DISTRIBUTIONS, EKS
 from ...module_utils._host.snapshot import Host
 from ...module_utils._host.toolkit import RUNTIME_PATH
@@ -58,7 +59,8 @@ class _Planner:
         runtime, current = self._runtime, self._now["handlers"].get(self._handler, "")
         packaged = self._host["toolkit"]["runtime_path"] or RUNTIME_PATH
         if runtime["method"] == "discovery":
-            return packaged if self._is_repaired else runtime["discoverable"] or packaged
+            found = packaged if self._is_repaired else runtime["discoverable"] or packaged
+            return current if current and runtime["programs"].get(self._handler) else found
         is_nvidias = posixpath.basename(current).startswith("nvidia-container-runtime")
         is_leftover = current.startswith(OPERATORS_TOOLKIT)
         arrives = current in (packaged, posixpath.basename(packaged))
@@ -92,6 +94,9 @@ class _Planner:
 
     def _check_changeable(self, *, enables_cri: bool) -> None:
         runtime = self._runtime
+        if runtime["is_confined"]:
+            cause = f"{self._title} is a strictly confined snap, so it can't run the host's toolkit."
+            raise self._refusal("runtime-unsupported", cause, "Install it from a classic channel.")
         if runtime["loaded"] is None and not enables_cri and not self._is_repaired:
             cause = f"{self._title} runs but doesn't answer at {runtime['socket']}, so a change couldn't be judged or undone."
             remedy = f"Read `journalctl -u {runtime['service']}`. If the kubelet uses another runtime, name it as gpuready_distribution."
@@ -102,7 +107,11 @@ class _Planner:
             )
             raise self._refusal("runtime-handler-missing", cause, f"Set operator.runtimeClass to {HANDLER}.")
         is_installed = self._host["toolkit"]["runtime_path"]
-        if runtime["method"] == "discovery" and is_installed and not runtime["discoverable"]:
+        if (
+            runtime["method"] == "discovery"
+            and is_installed
+            and not (runtime["discoverable"] or runtime["programs"].get(HANDLER))
+        ):
             cause = f"{self._title} looks for the toolkit on its PATH, which doesn't have {is_installed}."
             remedy = f"Add that folder to the PATH= line in /etc/default/{runtime['service']}, and restart it."
             raise self._refusal("runtime-handler-missing", cause, remedy)
@@ -136,17 +145,24 @@ class _Planner:
             return
         if self._is_repaired and not writes and not steps:
             return  # the repair's own restart finds the toolkit
+        if not self._is_repaired:
+            check_restartable(runtime, self._name)
         if not is_watched(runtime):
             repairs.check_restart(self._name, runtime, self._settings)
         stale = "" if steps or lacks_handler else ", which runs on an older config"
         self._part.steps += [*steps, self._activation() + stale]
         self._part.work = {**repairs.work(runtime), **(self._part.work or {}), "wish": asdict(wish)}
-        if runtime["distribution"] == EKS.name and now["default"] != HANDLER:
+        self._part.findings += self._notes()
+
+    def _notes(self) -> Iterator[Finding]:
+        if self._runtime["distribution"] == EKS.name and self._now["default"] != HANDLER:
             cause = "At its next boot nodeadm writes containerd's config anew, with nvidia as the only handler."
             remedy = "To keep GPUs from pods that ask for none, set nvidia_container_toolkit_isolate_gpus."
-            self._part.findings.append(
-                finding("info", "containerd-config-overwritten", self._name, cause=cause, remedy=remedy)
-            )
+            yield finding("info", "containerd-config-overwritten", self._name, cause=cause, remedy=remedy)
+        if is_watched(self._runtime) and numbers(self._runtime["version"]) < (2,):
+            cause = "This k0s needs a drop-in of version 2, with which k0s 1.36 doesn't start."
+            remedy = f"Remove {self._runtime['own_file']} as you upgrade to it, and run again afterwards."
+            yield finding("info", "containerd-config-version", self._name, cause=cause, remedy=remedy)
 
 
 def plan(member: Member, host: Host, owners: Owners, *, in_cluster: bool) -> Part:
@@ -157,6 +173,12 @@ def plan(member: Member, host: Host, owners: Owners, *, in_cluster: bool) -> Par
         return _without_runtime(member.name, runtime, in_cluster=in_cluster)
     expects_pods = in_cluster or host["kubernetes"]["has_kubelet"]
     part = repairs.plan(member, runtime, owners)
+    if owners.toolkit == "operator" and member.settings["nvidia_runtime_set_as_default"]:
+        cause = "nvidia_runtime_set_as_default has no effect, since the operator's toolkit configures the runtime."
+        remedy = (
+            "Give toolkit.env NVIDIA_RUNTIME_SET_AS_DEFAULT; or on K3s and RKE2, set default-runtime once it has run."
+        )
+        part.findings.append(warning("owner-conflict", member.name, cause=cause, remedy=remedy))
     if owners.toolkit == "operator" or errors(part.findings):
         return part
     if runtime["engine"] == "containerd" and not (runtime["configured"] or runtime["config_error"] or expects_pods):

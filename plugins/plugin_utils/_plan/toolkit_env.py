@@ -76,6 +76,12 @@ def needs(node: Node, runtime: Runtime | None, operator: str) -> Needs:
         found.required |= {"CONTAINERD_CONFIG": _NO_ONES_CONFIG, "RUNTIME_CONFIG_SOURCE": f"file={paths['config']}"}
         found.obstacle = None if writes_drop_in else "writes a drop-in with which k0s doesn't start"
 
+    # The toolkit starts from the dump of whichever containerd is on the PATH, unless it is told otherwise.
+    if distribution in (K0S, MICROK8S) and runtime and runtime["has_rival"]:
+        if writes_drop_in:
+            found.harmless["RUNTIME_CONFIG_SOURCE"] = "file"
+        elif numbers(operator) >= _BLIND_TO_BUNDLED_CONTAINERD:
+            found.obstacle = f"would give {distribution.title} the config of the host's other containerd"
     if containerd >= (2,) and numbers(operator) < _FIRST_FOR_CONFIG_VERSION_3:
         found.obstacle = "can't read containerd 2's config"
     if distribution.toolkit_env and numbers(operator) == _BLIND_TO_BUNDLED_CONTAINERD:
