@@ -35,6 +35,8 @@ def test_the_nodes_are_proven_with_no_variable_about_their_distribution():
     ran = playbook("site", gpuready_allow_runtime_repair=True, **THROUGH_A_DELEGATE).succeeded()
 
     assert ran.results == {"k3s": "proven", "rke2": "proven"}
+    assert "changed: [rke2 -> k3s" in ran.output
+    assert sh("k3s", "grep -rl client-key-data /tmp /home/ops || true") == ""
     values = json.loads(helm("get", "values", "gpu-operator", "--output=json"))
     assert values["toolkit"] == {
         "enabled": True,

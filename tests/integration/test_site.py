@@ -21,7 +21,6 @@ from lab.client import (
     put,
     sh,
 )
-from lab.delegate import lend_cluster_tools
 from lab.shell import wait_until
 
 SCENARIO = "preinstalled"
@@ -161,18 +160,6 @@ def test_a_failed_test_pod_fails_the_run_and_erases_the_proof():
 
     assert ran.failed_with("stale-runtime-binary").results["gpu-1"] == "failed: test pod"
     assert [node["proof"] for node in cluster_module("cluster_info")["nodes"]] == [None, None]
-
-
-def test_a_delegate_talks_to_the_api_and_keeps_no_kubeconfig():
-    lend_cluster_tools("cpu-1")
-    variables = {"gpuready_cluster_delegate": "cpu-1", "gpu_operator_chart": "/opt/chart"}
-
-    ran = site(**variables, gpu_operator_values={"gfd": {"enabled": False}}).succeeded()
-
-    assert ran.results["gpu-1"] == "proven"
-    assert "changed: [gpu-1 -> cpu-1" in ran.output
-    assert helm_revisions() == 2
-    assert sh("cpu-1", "grep -rl client-key-data /tmp /home/ops || true") == ""
 
 
 def test_without_cdi_in_the_cluster_the_test_pod_uses_the_runtime_class():

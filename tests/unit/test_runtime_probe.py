@@ -260,3 +260,9 @@ def test_which_lines_of_a_log_are_quoted(line, is_routine):
 
 def test_a_log_drivers_token_reaches_no_diff():
     assert operations._masked('{"log-opts": {"splunk-token": "hunter2"}}') == '{"log-opts": {"splunk-token": "***"}}'
+
+
+def test_a_shell_that_starts_the_daemon_names_no_config(tmp_path):
+    units = {"containerd": started("/bin/sh -c exec containerd")}
+
+    assert locate(System(tmp_path), _distributions.PLAIN, units)["config"] == "/etc/containerd/config.toml"

@@ -52,7 +52,10 @@ def arguments(system: System, unit: Unit) -> list[str]:
     """Those of its process, or else those of its unit file: the process may be down, or hide them, as K3s does."""
     running = command_line(system, unit.get("MainPID"))
     written = re.search(r"argv\[\]=(.*?) ;", unit.get("ExecStart", ""))
-    return running if len(running) > 1 or not written else written.group(1).split()
+    if len(running) > 1 or not written:
+        return running
+    # A shell's -c would pass for the option that names a config.
+    return re.sub(r"^\S*sh +-\w*c +(exec +)?", "", written.group(1)).split()
 
 
 def environment(system: System, pid: int | str | None) -> dict[str, str]:
