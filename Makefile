@@ -13,7 +13,7 @@ export LC_ALL := C.UTF-8
 # ansible-core 2.19, the newest for Python 3.11, trips this warning of the cryptography library at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: help run demo check test test-lab test-debian lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
+.PHONY: help run demo check test test-files test-lab test-debian lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -34,7 +34,10 @@ check: dev-tools ## Linters, types and unit tests
 	$(VENV)/pytest tests/unit
 
 test: lab-tools ## Everything: check, the tests on the lab, and the molecule scenarios (root)
-	$(MAKE) --jobs=2 check test-lab
+	$(MAKE) --jobs=2 test-files test-lab
+
+test-files: check
+	$(VENV)/pytest tests/configs
 
 test-lab:
 	$(VENV)/pytest tests/integration

@@ -8,6 +8,7 @@ action_groups:
         extend_group:
           - kubernetes.core.helm
           - kubernetes.core.k8s
+    - _cluster_evidence
     - _helm_info
     - cluster_info
     - daemonset_wait

@@ -33,7 +33,12 @@ class ActionModule(ControllerAction):
         probe, name = registered(variables, "__gpu_plan_probe"), variables["inventory_hostname"]
         if "gpus" not in probe:
             # Its own variables may need facts that it couldn't give, and it has a finding already.
-            return {"given": resolve(variables, self._evaluate, name)[0], "findings": [], "is_controller": False}
+            given, findings = resolve(variables, self._evaluate, name)
+            return {
+                "given": given,
+                "findings": [each for each in findings if "can't be evaluated" not in each["cause"]],
+                "is_controller": False,
+            }
         host = cast(Host, probe)
         self._templar.available_variables = facts.with_facts(variables, host)
         given, findings = resolve(variables, self._evaluate, name)

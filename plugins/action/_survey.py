@@ -5,7 +5,8 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 from ..module_utils._diagnosis.finding import Failure, errors, merged
 from ..plugin_utils._action import ControllerAction
@@ -22,10 +23,13 @@ def _python_of(delegate: str, variables: dict[str, Any]) -> str:
 
 
 class ActionModule(ControllerAction):
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"is_lenient": {"type": "bool", "required": True}}
+
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         require("tomlkit")
         found = observed.hosts(variables, variables["ansible_play_batch"])
         if errors(found.findings):
             raise Failure(*merged(found.findings))
-        survey = access.locate(found, variables["groups"]["all"], lambda host: observed.address_of(variables, host))
+        address_of = partial(observed.address_of, variables)
+        survey = access.locate(found, variables["groups"]["all"], address_of, even_without_gpus=arguments["is_lenient"])
         return {**survey, "python": _python_of(survey["delegate"], variables)}

@@ -108,6 +108,10 @@ has_nfd:
   description: The cluster has Node Feature Discovery's workers.
   returned: success
   type: bool
+unread:
+  description: The kinds that the API refused to list, each with its words. RV(findings) then has C(evidence-missing).
+  returned: success
+  type: dict
 findings:
   description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
   returned: always

@@ -11,14 +11,13 @@ version_added: 0.1.0
 description:
   - Waits until the DaemonSets exist, their controller has seen their latest spec, and each of their pods is current
     and ready. It works for any DaemonSet and either update strategy, and changes nothing.
-  - A DaemonSet that doesn't exist, or that wants no pod, is not ready.
-  - It rides out a restart of the API server. It gives up after 20 seconds on an untolerated taint or an admission
-    refusal, and always fails with findings.
+  - A DaemonSet that doesn't exist, that wants no pod, or that keeps being recreated is not ready.
 author:
   - The gpuready.nvidia contributors
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
+  - gpuready.nvidia._waiting
   - kubernetes.core.k8s_auth_options
 options:
   namespace:
@@ -65,6 +64,11 @@ elapsed:
   description: Seconds waited.
   returned: when the API answered
   type: float
+progress:
+  description: The last 200 lines that were shown.
+  returned: when the API answered
+  type: list
+  elements: str
 findings:
   description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
   returned: always
@@ -72,21 +76,25 @@ findings:
   elements: dict
 """
 
+from functools import partial
 from typing import Any
 
 from ..module_utils._cluster.api import Api, run_module
-from ..module_utils._cluster.daemonsets import Wanted, look
-from ..module_utils._cluster.waiting import wait
+from ..module_utils._cluster.daemonsets import Wanted, judge, look
+from ..module_utils._cluster.waiting import Wait
 
 
 def wait_for_rollout(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     selectors = options["label_selectors"] or []
     wanted = Wanted(options["namespace"], options["name"], selectors, options["nodes"], options["allow_empty"])
-    return wait(lambda with_logs: look(api, wanted, with_logs=with_logs), options["timeout"])
+    return Wait(
+        api, partial(look, wanted=wanted), partial(judge, wanted=wanted), options["timeout"], options["progress"]
+    ).run()
 
 
 def main() -> None:
     options = {
+        "detach": {"type": "bool", "default": False},
         "namespace": {"type": "str", "required": True},
         "name": {"type": "str"},
         "label_selectors": {"type": "list", "elements": "str"},

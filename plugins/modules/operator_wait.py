@@ -11,13 +11,14 @@ version_added: 0.1.0
 description:
   - Waits until every expected node has passed all the stages that M(gpuready.nvidia.cluster_info) reports, and has
     stayed there briefly. It changes nothing.
-  - It rides out a restart of the API server. It gives up after 20 seconds on an untolerated taint or an admission
-    refusal, and always fails with findings that name the node and the stage.
+  - A driver that is building, or a handler that is missing until the toolkit is up, is waited for. Trouble with
+    monitoring is only a warning.
 author:
   - The gpuready.nvidia contributors
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
+  - gpuready.nvidia._waiting
   - kubernetes.core.k8s_auth_options
 options:
   namespace:
@@ -56,6 +57,11 @@ elapsed:
   description: Seconds waited.
   returned: when the API answered
   type: float
+progress:
+  description: The last 200 lines that were shown.
+  returned: when the API answered
+  type: list
+  elements: str
 findings:
   description: What is wrong, causes first. Each has C(code), C(severity), C(subject), C(evidence), C(cause) and C(remedy).
   returned: always
@@ -63,22 +69,23 @@ findings:
   elements: dict
 """
 
+from functools import partial
 from typing import Any
 
-from ..module_utils._cluster import snapshot, summary
+from ..module_utils._cluster import summary
 from ..module_utils._cluster.api import Api, run_module
-from ..module_utils._cluster.waiting import wait
+from ..module_utils._cluster.waiting import Wait
 
 
 def wait_for_gpus(api: Api, options: dict[str, Any]) -> dict[str, Any]:
-    def look(with_logs: bool) -> summary.Status:
-        return summary.status(snapshot.read(api, options["namespace"]), options["nodes"], api if with_logs else None)
-
-    return wait(look, options["timeout"], options["steady"])
+    look = partial(summary.look, namespace=options["namespace"])
+    judge = partial(summary.judge, expected=options["nodes"], steady=options["steady"])
+    return Wait(api, look, judge, options["timeout"], options["progress"]).run()
 
 
 def main() -> None:
     options = {
+        "detach": {"type": "bool", "default": False},
         "namespace": {"type": "str"},
         "nodes": {"type": "list", "elements": "str", "default": []},
         "timeout": {"type": "int", "default": 1500},

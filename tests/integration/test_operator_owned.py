@@ -38,9 +38,10 @@ def test_the_nodes_are_proven_with_no_variable_about_their_distribution():
     assert "changed: [rke2 -> k3s" in ran.output
     assert sh("k3s", "grep -rl client-key-data /tmp /home/ops || true") == ""
     values = json.loads(helm("get", "values", "gpu-operator", "--output=json"))
-    assert values["toolkit"] == {
-        "enabled": True,
-        "env": [{"name": "CONTAINERD_SOCKET", "value": BY_THE_GUIDE["CONTAINERD_SOCKET"]}],
+    # The hosts' image has a plain containerd too, whose config the toolkit must be kept from.
+    assert {each["name"]: each["value"] for each in values["toolkit"]["env"]} == {
+        "CONTAINERD_SOCKET": BY_THE_GUIDE["CONTAINERD_SOCKET"],
+        "CONTAINERD_CONFIG": "/run/gpuready/containerd.toml",
     }
     assert [name for name in packages("rke2") if "nvidia" in name] == []
     assert sh("rke2", f"[ ! -e {TEMPLATE} ]; cat /var/lib/gpuready/backups/*/config.toml.tmpl") == "version = 2\n"

@@ -1,10 +1,15 @@
 """The waits, on a real API server and DaemonSet controller, in the states that fool the stock ones."""
 
-from concurrent.futures import ThreadPoolExecutor
+import re
+import subprocess
+import time
 
 import pytest
+import yaml
 
-from lab.client import apply, cluster_module, codes, kubectl, sh
+from lab import control, paths
+from lab.client import apply, cluster_module, codes, kubectl, put, sh
+from lab.delegate import lend_cluster_tools
 from lab.shell import wait_until
 
 SCENARIO = "preinstalled"
@@ -78,25 +83,47 @@ def test_a_cluster_without_an_operator_is_not_ready(module):
     assert (result["ready"], codes(result)) == (False, ["operator-absent"])
 
 
-def test_a_wait_rides_out_a_restart_of_the_api():
-    def is_being_listed():
-        return 'resource="daemonsets",scope="namespace",subresource="",verb="LIST"' in kubectl("get", "--raw=/metrics")
+def test_a_missing_image_is_hopeless():
+    daemonset("typo", container={"image": "lab.invalid/none:1", "imagePullPolicy": "Never"})
 
+    assert codes(wait(name="typo", timeout=100_000)) == ["image-not-found"]
+
+
+def metric(verb):
+    """How many of these requests for a namespace's DaemonSets the API server has finished."""
+    pattern = rf'(?m)^apiserver_request_total\{{.*resource="daemonsets",scope="namespace".*verb="{verb}".*\}} (\d+)'
+    return sum(map(int, re.findall(pattern, kubectl("get", "--raw=/metrics"))))
+
+
+def test_a_wait_shows_progress_through_a_delegate_and_rides_out_a_restart_of_the_api():
     def api_is_back():
         return (
             sh("cpu-1", "/opt/kubernetes/bin/kubectl --kubeconfig=/etc/kubernetes/admin.conf get --raw=/readyz || true")
             == "ok"
         )
 
-    def restart_api():
+    lend_cluster_tools("gpu-1")
+    put("gpu-1", "/tmp/kubeconfig", paths.KUBECONFIG.read_text())
+    task = {
+        "gpuready.nvidia.daemonset_wait": {"namespace": "default", "label_selectors": ["app=late"], "timeout": 120},
+        "delegate_to": "gpu-1",
+        "environment": {"K8S_AUTH_KUBECONFIG": "/tmp/kubeconfig"},
+    }
+    (paths.STATE / "wait.yml").write_text(yaml.safe_dump([{"hosts": "cpu-1", "gather_facts": False, "tasks": [task]}]))
+    command, lists = control.inside("ansible-playbook", "-i", paths.INVENTORY, paths.STATE / "wait.yml"), metric("LIST")
+
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as waiting:
+        assert any("default/app=late: daemonset-missing" in line for line in waiting.stdout)
+        time.sleep(2)
+        assert metric("LIST") == lists + 1
         sh("cpu-1", "systemctl kill --signal=KILL kube-apiserver")
+        assert any("The API doesn't answer" in line for line in waiting.stdout)
         wait_until(api_is_back, "the API")
-
-    restart_api()  # which clears its metrics
-    with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(wait, name="late", timeout=120)
-        wait_until(is_being_listed, "the wait to begin")
-        restart_api()
         daemonset("late")
+        rest = waiting.stdout.read()
 
-        assert not waiting.result()["failed"]
+    assert waiting.returncode == 0, rest
+    assert "late on gpu-1: ready" in rest
+    assert sh("gpu-1", "ls /tmp | grep -e gpuready-wait -e ansible_ || true") == ""

@@ -3,14 +3,13 @@
 import functools
 import os
 import re
-import shutil
+import tempfile
 from pathlib import Path
 
 from lab import images, paths
 from lab.shell import LabError, run
 
-# The hosts' image has 1.7.
-SUITES = {"1.6": "bookworm", "2": "forky"}
+SUITES = {"1.6": "bookworm", "1.7": "trixie", "2": "forky"}
 
 
 def version(program):
@@ -20,10 +19,12 @@ def version(program):
 @functools.cache
 def _debians(suite):
     """The program, or the reason why it can't be had."""
-    program, tree = paths.BUILD / "lab-containerd" / suite / "containerd", paths.BUILD / "lab-containerd/tree"
-    if not program.exists():
-        shutil.rmtree(tree, ignore_errors=True)
-        program.parent.mkdir(parents=True, exist_ok=True)
+    program = paths.BUILD / "lab-containerd" / suite / "containerd"
+    if program.exists():
+        return program
+    program.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=program.parent) as scratch:
+        tree = Path(scratch, "tree")
         try:
             run("mmdebstrap", "--verbose", "--variant=extract", "--include=containerd", suite, tree)
         except LabError as error:
@@ -31,15 +32,11 @@ def _debians(suite):
                 f"Debian {suite}'s containerd can't be fetched: {' '.join(re.findall(r'(?m)^E: .*', str(error))[:1])}"
             )
         (tree / "usr/bin/containerd").rename(program)
-        shutil.rmtree(tree)
     return program
 
 
 def of_series(series):
     """The programs of 1.6, 1.7 or 2, oldest first; and why there is none, if so."""
-    if series not in SUITES:
-        images.ensure_host_image()
-        return [images.HOST_ROOT / "usr/bin/containerd"], None
     supplied = [Path(each) for each in os.environ.get("GPUREADY_LAB_CONTAINERDS", "").split(os.pathsep) if each]
     fitting = [each for each in supplied if version(each).startswith(f"{series}.")]
     found = fitting or [_debians(SUITES[series])]
@@ -47,4 +44,4 @@ def of_series(series):
 
 
 def newest():
-    return (of_series("2")[0] or of_series("1.7")[0])[-1]
+    return (of_series("2")[0] or [images.HOST_ROOT / "usr/bin/containerd"])[-1]

@@ -1,59 +1,88 @@
 """Verdicts on objects that were recorded from the real operator."""
 
 import importlib
-import json
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import daemonsets, gpu_pod, proof, summary
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.snapshot import Cluster
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.watch import Mirror
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding import errors
 
 from lab import paths
+from support.clusters import capture, recorded
 from support.hosts import codes
 
-
-def recorded(name, kind):
-    items = json.loads((Path(__file__).parent / f"fixtures/captures/{name}.json").read_text())
-    return [each for each in items if each["kind"] == kind]
-
-
-def capture(name):
-    return Cluster(
-        "gpu-operator", *(recorded(name, kind) for kind in ("Node", "ClusterPolicy", "DaemonSet", "Pod", "Event"))
-    )
+LOOP = "nvidiadriver-daemonset-loop"
 
 
 @pytest.mark.parametrize(
-    ("name", "stage", "causes"),
+    ("name", "stage", "causes", "warnings"),
     [
-        ("healthy", "ready", []),
-        ("preinstalled-mixed", "ready", []),
-        ("ondelete-stale", "ready", []),
-        ("not-ready-driver-crashloop", "driver", ["pod-not-ready"]),
-        ("untolerated-taint", "driver", ["taint-not-tolerated"]),
-        ("pod-security-denied", "driver", ["admission-denied"]),
-        ("no-gpu-labels", None, ["nfd-labels-missing"]),
-        ("no-nfd-labels", None, ["nfd-labels-missing"]),
+        ("healthy", "ready", [], []),
+        ("preinstalled-mixed", "ready", [], []),
+        ("ondelete-stale", "ready", [], ["upgrade-stuck"]),
+        ("ondelete-stale-v25.3.0", "ready", [], ["upgrade-stuck"]),
+        ("not-ready-driver-crashloop", "driver", ["pod-not-ready"], []),
+        ("untolerated-taint", "driver", ["taint-not-tolerated"], ["false-ready"]),
+        ("pod-security-denied", "driver", ["admission-denied"], []),
+        ("no-gpu-labels", None, ["nfd-labels-missing"], ["false-ready"]),
+        ("no-nfd-labels", None, ["nfd-labels-missing"], ["false-ready"]),
     ],
 )
-def test_the_first_broken_stage_is_the_only_finding(name, stage, causes):
+def test_the_first_broken_stage_is_the_only_error(name, stage, causes, warnings):
     status = summary.status(capture(name))
 
     assert {node["stage"] for node in status["nodes"] if node["name"] != "cpu-1"} <= {stage}
-    assert (status["ready"], codes(status["findings"])) == (not causes, causes)
+    assert (status["ready"], codes(status["findings"])) == (not causes, causes + warnings)
+
+
+def with_the_pods_left_out(cluster):
+    """These captures keep only the driver's pods. The others' DaemonSets say that they were ready."""
+    for each in cluster.daemonsets:
+        if "driver" not in each["metadata"]["name"] and each["status"]["numberReady"]:
+            metadata = {"name": "pod", "ownerReferences": [{"uid": each["metadata"]["uid"]}]}
+            status = {"conditions": [{"type": "Ready", "status": "True"}]}
+            cluster.pods += [
+                {"metadata": metadata, "spec": {"nodeName": name}, "status": status} for name in cluster.nodes_by_name
+            ]
+    return cluster
+
+
+@pytest.mark.parametrize(
+    ("name", "before_the_watch", "after"),
+    [
+        ("churn", [], []),
+        ("churn-v25.3.0", [], [LOOP]),
+        ("churn-taint", ["taint-not-tolerated"], ["taint-not-tolerated"]),
+        ("churn-taint-v25.3.0", [LOOP, "taint-not-tolerated"], [LOOP, "taint-not-tolerated"]),
+        ("churn-preinstalled", [LOOP], [LOOP]),
+        ("churn-preinstalled-v25.3.0", [LOOP], [LOOP]),
+        ("selector-conflict", ["nvidiadriver-conflict"], ["nvidiadriver-conflict"]),
+    ],
+)
+def test_nvidiadrivers(name, before_the_watch, after):
+    cluster, mirror, now = with_the_pods_left_out(capture(f"nvidiadriver-{name}")), Mirror(), 0
+    mirror.replace("daemonsets", cluster.daemonsets, now)
+    for event in recorded(f"nvidiadriver-{name}", "WatchEvent"):
+        mirror.apply("daemonsets", event["type"], event, now := event["t"])
+    watched = replace(cluster, recreated=mirror.cluster(None, now).recreated)
+
+    assert [codes(errors(summary.status(each)["findings"])) for each in (cluster, watched)] == [before_the_watch, after]
+    assert bool(watched.recreated) is (LOOP in after)
 
 
 def test_an_expected_node_is_never_overlooked():
     findings = summary.status(capture("healthy"), ["gpu-1", "cpu-1", "gone"])["findings"]
 
-    assert codes(findings) == ["nfd-labels-missing", "node-not-in-cluster"]
+    assert codes(errors(findings)) == ["node-not-in-cluster", "nfd-labels-missing"]
 
 
 def test_ready_operands_are_not_enough_without_allocatable_gpus():
     cluster = capture("healthy")
     cluster.nodes_by_name["gpu-1"]["status"]["allocatable"]["nvidia.com/gpu"] = "0"
 
-    assert codes(summary.status(cluster)["findings"]) == ["gpu-not-advertised"]
+    assert codes(errors(summary.status(cluster)["findings"])) == ["gpu-not-advertised"]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +101,8 @@ def test_the_drivers_daemonset(name, ahead, causes):
     cluster.daemonsets[0]["metadata"]["generation"] += ahead
 
     assert (
-        codes(daemonsets.status(cluster, daemonsets.Wanted("gpu-operator", None, [], [], False))["findings"]) == causes
+        codes(daemonsets.judge(cluster, daemonsets.Wanted("gpu-operator", None, [], [], False)).result["findings"])
+        == causes
     )
 
 
@@ -98,7 +128,7 @@ def test_the_test_pod_has_a_runtime_class_only_without_cdi(cdi, runtime_class):
 def test_a_test_pod_must_list_exactly_one_gpu(log, code):
     pod = {"metadata": {"name": "test"}, "spec": {"nodeName": "gpu-1"}, "status": {"phase": "Succeeded"}}
 
-    assert (gpu_pod.fault(Cluster(logs={"test": log}), pod) or {}).get("code") == code
+    assert (gpu_pod.fault(Cluster(logs={"test": {"current": log}}), pod) or {}).get("code") == code
 
 
 def test_a_proof_of_format_1_stands_until_the_policy_changes():
@@ -118,7 +148,7 @@ def test_the_labs_operator_does_what_the_real_one_did(name, monkeypatch):
         return pod.get("nodeSelector"), pod.get("runtimeClassName"), init, daemonset["spec"]["updateStrategy"]["type"]
 
     monkeypatch.syspath_prepend(paths.STANDINS / "operands")
-    stand_in, real = importlib.import_module("manifests"), capture(name)
+    stand_in, real = importlib.import_module("manifests"), capture(name, keep=lambda kind, each: each)
     (reason,) = [each["reason"] for each in real.policy["status"]["conditions"] if each["status"] == "True"]
     shapes = {
         each["metadata"]["name"]: shape(each) for each in real.daemonsets if "ownerReferences" in each["metadata"]

@@ -14,8 +14,9 @@ RAISED = re.compile(
 
 def test_the_findings_page_lists_every_code_and_no_other():
     in_code = {code for path in ROOT.glob("plugins/**/*.py") for code in RAISED.findall(path.read_text())}
+    listed = re.findall(r"(?m)^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text())
 
-    assert set(re.findall(r"(?m)^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text())) == in_code
+    assert sorted(listed) == sorted(in_code)
 
 
 @pytest.mark.parametrize("role", sorted(ROOT.glob("roles/*")), ids=lambda path: path.name)

@@ -16,38 +16,41 @@ from ansible_collections.kubernetes.core.plugins.module_utils.k8s.client import 
 from ansible_collections.kubernetes.core.plugins.module_utils.k8s.core import AnsibleK8SModule, has_at_least
 
 from .._diagnosis.finding import Failure, error
+from . import detached
+from .failures import ApiFailure
 from .objects import Object
+from .progress import Progress
 
 CONNECT_SECONDS = 15
 _OLDEST_CLIENT = "28.1.0"  # the first that reads a kubeconfig's tls-server-name
 _PAGE = 500
-
-
-class ApiFailure(Failure):
-    def __init__(self, status: int, subject: str, detail: str) -> None:
-        self.status = status
-        self.may_pass = status in (0, 410, 429) or status >= 500
-        if status in (401, 403):
-            code, cause = "api-forbidden", "The Kubernetes API refused the request."
-            remedy = "Use current credentials of a cluster administrator, and read the refusal above."
-        elif self.may_pass:
-            code, cause = "api-unreachable", "The Kubernetes API gave no usable answer."
-            remedy = "Check the kubeconfig's address and CA. Behind a bastion, set gpuready_cluster_delegate."
-        else:
-            code, cause, remedy = "api-rejected", "The Kubernetes API rejected the request.", "Correct what it names."
-        super().__init__(error(code, subject, cause=cause, remedy=remedy, evidence=[detail]))
+_WATCH_SECONDS = 50  # within the time that a read may take
 
 
 def _explained(problem: Exception, subject: str) -> ApiFailure:
     """The client's own text has a traceback and every header in it."""
     status = getattr(problem, "status", None) or 0
+    pause = str((getattr(problem, "headers", None) or {}).get("Retry-After", ""))
+    retry_after = int(pause) if pause.isdecimal() else int(status == 429)
     try:
-        return ApiFailure(status, subject, json.loads(getattr(problem, "body", None) or "")["message"])
+        return ApiFailure(status, subject, json.loads(getattr(problem, "body", None) or "")["message"], retry_after)
     except (ValueError, LookupError, TypeError):
         if (pool := getattr(problem, "pool", None)) is not None:
             subject = f"{pool.scheme}://{pool.host}:{pool.port}"
         reason = str(getattr(problem, "reason", None) or problem)
-        return ApiFailure(status, subject, reason.rpartition(">: ")[2])
+        # urllib3 has retried by itself, and keeps the status only in its words.
+        status = status or (429 if "too many 429" in reason else 0)
+        return ApiFailure(status, subject, reason.rpartition(">: ")[2], retry_after)
+
+
+@contextlib.contextmanager
+def _explaining(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure:
+        raise
+    except Exception as problem:
+        raise _explained(problem, subject) from None
 
 
 class _OutOfTime(BaseException):
@@ -94,40 +97,63 @@ class Api:
         self._module = module
         self._client: Any = None
 
-    def _request(self, method: str, path: str, **options: Any) -> bytes:
+    def _open(self, method: str, path: str, **options: Any) -> Any:
         self._client = self._client or _connect(self._module)
-        try:
-            reply = self._client.request(
-                method, path, serialize=False, _request_timeout=(CONNECT_SECONDS, 60), **options
-            )
-            return bytes(reply.data)
-        except Exception as problem:
-            raise _explained(problem, f"{method} {path}") from None
+        return self._client.request(method, path, serialize=False, _request_timeout=(CONNECT_SECONDS, 60), **options)
+
+    def _request(self, method: str, path: str, **options: Any) -> bytes:
+        with _explaining(f"{method} {path}"):
+            return bytes(self._open(method, path, **options).data)
 
     def get(self, path: str, **options: Any) -> Object:
-        found: Object = json.loads(self._request("GET", path, **options))
+        with _explaining(f"GET {path}"):
+            found: Object = json.loads(self._request("GET", path, **options))
         return found
 
-    def list(self, path: str, **selectors: str) -> list[Object]:
-        """Every item, a page at a time. A kind whose CRD isn't installed has none."""
-        items: list[Object] = []
+    def pages(self, path: str, **selectors: str) -> Iterator[Object]:
+        """A kind whose CRD isn't installed has none."""
         position = None
         while True:
             try:
                 page = self.get(path, limit=_PAGE, _continue=position, **selectors)
             except ApiFailure as failure:
                 if failure.status == 404:
-                    return []
+                    return
                 raise
-            for item in page["items"]:
-                item["metadata"].pop("managedFields", None)
-                items.append(item)
+            yield page
             if not (position := page["metadata"].get("continue")):
-                return items
+                return
 
-    def log(self, pod: Object, container: str, lines: int) -> str:
+    def list(self, path: str, **selectors: str) -> list[Object]:
+        return [item for page in self.pages(path, **selectors) for item in page["items"] or []]
+
+    def watch(self, path: str, version: str, **selectors: str) -> Iterator[tuple[str, Object]]:
+        query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", _WATCH_SECONDS),
+        ]
+        with _explaining(f"WATCH {path}"):
+            reply, unfinished = self._open("GET", path, query_params=query, **selectors), b""
+            for chunk in reply.stream(None):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for event in map(json.loads, filter(bytes.strip, lines)):
+                    if event.get("type", "ERROR") == "ERROR":
+                        status = event.get("object", {})
+                        raise ApiFailure(status.get("code", 410), path, status.get("message", ""))
+                    yield event["type"], event["object"]
+            if unfinished.strip():
+                raise ApiFailure(410, path, "The watch ended in the middle of an event.")
+
+    def log(self, pod: Object, container: str, lines: int, *, previous: bool = False) -> str:
         path = "/api/v1/namespaces/{namespace}/pods/{name}/log".format_map(pod["metadata"])
-        query = [("container", container), ("tailLines", lines), ("limitBytes", 32768)]
+        query = [
+            ("container", container),
+            ("tailLines", lines),
+            ("limitBytes", 65536),
+            ("previous", str(previous).lower()),
+        ]
         return self._request("GET", path, query_params=query).decode("utf-8", "replace")
 
     def create(self, path: str, body: Object) -> None:
@@ -141,7 +167,7 @@ class Api:
 
 
 def run_module(options: dict[str, Any], work: Callable[[Api, dict[str, Any]], dict[str, Any]], **rules: Any) -> None:
-    """Run a cluster module: `work` gets the API and the options, with `check_mode` among them."""
+    """Run a cluster module: `work` gets the API and the options, with `check_mode` and `progress` among them."""
     spec = {**copy.deepcopy(AUTH_ARG_SPEC), **options}
     module = AnsibleK8SModule(
         argument_spec=spec, supports_check_mode=True, check_k8s=False, check_pyyaml=False, **rules
@@ -151,6 +177,10 @@ def run_module(options: dict[str, Any], work: Callable[[Api, dict[str, Any]], di
             cause = f"{sys.executable} lacks Python's kubernetes client, {_OLDEST_CLIENT} or later."
             remedy = f"Run there: {sys.executable} -m pip install --upgrade kubernetes"
             raise Failure(error("requirement-missing", os.uname().nodename, cause=cause, remedy=remedy))
-        module.exit_json(**work(Api(module), {**module.params, "check_mode": module.check_mode}))
+        if module.params.get("detach") and (child := detached.detach()):
+            with detached.leaving_all_to_the_child():
+                module.exit_json(detached=child)
+        progress = Progress(detached.say if module.params.get("detach") else lambda _: None)
+        module.exit_json(**work(Api(module), {**module.params, "check_mode": module.check_mode, "progress": progress}))
     except Failure as failure:
         module.fail_json(**failure.result())

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
 
-from .._diagnosis import pods
-from .._diagnosis.finding import Finding, error, merged
+from .._diagnosis import cluster as diagnosis
+from .._diagnosis import nvidiadrivers, pods
+from .._diagnosis.finding import Finding, error, errors, merged
 from . import objects, snapshot
 from .objects import Object
 from .snapshot import Cluster
+from .waiting import Verdict
+from .watch import Watcher
 
-if TYPE_CHECKING:
-    from .api import Api
+_ESSENTIAL = ("daemonsets", "pods")
+_STEADY_WHEN_EMPTY = 2  # one that is being recreated is empty for each moment that it lives
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,17 @@ def _serves(pod: Object | None, daemonset: Object) -> bool:
 def _on_nodes(cluster: Cluster, daemonset: Object, names: list[str]) -> Iterator[Finding]:
     for name in names:
         if not _serves(cluster.pods_of(daemonset).get(name), daemonset):
-            node = cluster.nodes_by_name.get(name)
-            up = node is not None and objects.is_ready(node)
-            yield pods.not_served(cluster, daemonset, node) if node and up else pods.node_down(cluster, name)
+            # Credentials for one namespace can't list nodes.
+            node = {"metadata": {"name": name}} if "nodes" in cluster.unread else cluster.nodes_by_name.get(name)
+            up = node is not None and ("nodes" in cluster.unread or objects.is_ready(node))
+            known = {**daemonset, "spec": {}} if "nodes" in cluster.unread else daemonset
+            yield pods.not_served(cluster, known, node) if node and up else pods.node_down(cluster, name)
+
+
+def _nodes_served(cluster: Cluster, daemonset: Object) -> list[str]:
+    """A pod stays on a node that is tainted later, and is no longer counted or updated."""
+    nodes = {name: cluster.nodes_by_name.get(name) for name in sorted(cluster.pods_of(daemonset))}
+    return [name for name, node in nodes.items() if not node or not objects.untolerated_taints(daemonset, node)]
 
 
 def _empty(cluster: Cluster, daemonset: Object) -> list[Finding]:
@@ -49,15 +59,16 @@ def _empty(cluster: Cluster, daemonset: Object) -> list[Finding]:
 def _as_a_whole(cluster: Cluster, daemonset: Object, *, allow_empty: bool) -> list[Finding]:
     title, status = objects.name(daemonset), daemonset.get("status", {})
     desired = status.get("desiredNumberScheduled", 0)
-    if status.get("observedGeneration", 0) >= daemonset["metadata"]["generation"]:
+    is_seen = status.get("observedGeneration", 0) >= daemonset["metadata"]["generation"]
+    if is_seen and not daemonset["metadata"].get("deletionTimestamp"):
         if not desired:
             return [] if allow_empty else _empty(cluster, daemonset)
-        if unserved := list(_on_nodes(cluster, daemonset, list(cluster.pods_of(daemonset)))):
+        if unserved := list(_on_nodes(cluster, daemonset, _nodes_served(cluster, daemonset))):
             return unserved
         counts = (
             status.get("updatedNumberScheduled", 0),
             status.get("numberAvailable", 0),
-            len(cluster.pods_of(daemonset)),
+            len(_nodes_served(cluster, daemonset)),
         )
         if min(counts) >= desired:
             return []
@@ -66,45 +77,73 @@ def _as_a_whole(cluster: Cluster, daemonset: Object, *, allow_empty: bool) -> li
     return [pods.refused(cluster, daemonset, title) or unfinished]
 
 
-def status(cluster: Cluster, wanted: Wanted) -> dict[str, Any]:
-    findings: list[Finding] = []
-    nodes = []
+def _recreated(cluster: Cluster, name: str) -> Finding:
+    if nvidiadrivers.is_a_drivers(name):
+        return nvidiadrivers.unexplained_loop(cluster, name)
+    cause, remedy = (
+        "Something keeps deleting the DaemonSet and creating it again.",
+        "Read the log of the controller that owns it.",
+    )
+    evidence = nvidiadrivers.recreations(cluster, name)
+    return {**error("daemonset-recreated", name, cause=cause, remedy=remedy, evidence=evidence), "hopeless": True}
+
+
+def _findings(cluster: Cluster, wanted: Wanted) -> Iterator[Finding]:
+    if diagnosis.is_blind(cluster, _ESSENTIAL):
+        return
+    yield from (_recreated(cluster, name) for name in cluster.recreated)
     for each in cluster.daemonsets:
-        if wanted.nodes:
-            findings += _on_nodes(cluster, each, wanted.nodes)
-        else:
-            findings += _as_a_whole(cluster, each, allow_empty=wanted.allow_empty)
-        for name in wanted.nodes or sorted(cluster.pods_of(each)):
-            pod = cluster.pods_of(each).get(name)
-            nodes.append(
-                {
-                    "name": name,
-                    "daemonset": objects.name(each),
-                    "pod": pod and objects.name(pod),
-                    "ready": _serves(pod, each),
-                }
+        if objects.name(each) not in cluster.recreated:
+            yield from (
+                _on_nodes(cluster, each, wanted.nodes)
+                if wanted.nodes
+                else _as_a_whole(cluster, each, allow_empty=wanted.allow_empty)
             )
-    if not cluster.daemonsets:
+    if not cluster.daemonsets and not cluster.recreated:
         subject = f"{wanted.namespace}/{wanted.name or ','.join(wanted.label_selectors)}"
         remedy = "Check the namespace and the name or labels, and whatever should have created it."
-        findings.append(error("daemonset-missing", subject, cause="There is no such DaemonSet.", remedy=remedy))
-    return {"ready": not findings, "nodes": nodes, "findings": merged(findings)}
+        yield error("daemonset-missing", subject, cause="There is no such DaemonSet.", remedy=remedy)
 
 
-def look(api: Api, wanted: Wanted, *, with_logs: bool) -> dict[str, Any]:
-    daemonsets = api.list(
-        f"/apis/apps/v1/namespaces/{wanted.namespace}/daemonsets",
-        label_selector=",".join(wanted.label_selectors),
-        field_selector=f"metadata.name={wanted.name}" if wanted.name else "",
+def _state(pod: Object | None, daemonset: Object) -> str:
+    if not pod:
+        return "without a pod"
+    if objects.is_ready(pod):
+        return "ready" if objects.is_current(pod, daemonset) else "outdated"
+    return f"starting ({objects.activity(pod)})"
+
+
+def judge(cluster: Cluster, wanted: Wanted) -> Verdict:
+    findings = merged([*_findings(cluster, wanted), *diagnosis.unread(cluster, _ESSENTIAL)])
+    places = [
+        (each, name, cluster.pods_of(each).get(name))
+        for each in cluster.daemonsets
+        for name in wanted.nodes or _nodes_served(cluster, each)
+    ]
+    nodes = [
+        {"name": name, "daemonset": objects.name(each), "pod": pod and objects.name(pod), "ready": _serves(pod, each)}
+        for each, name, pod in places
+    ]
+    states = {f"{objects.name(each)} on {name}": _state(pod, each) for each, name, pod in places}
+    without_pods = (
+        {} if states and not cluster.recreated else {each["subject"]: each["code"] for each in errors(findings)}
     )
-    cluster = Cluster(wanted.namespace, api.list("/api/v1/nodes"), daemonsets=daemonsets)
-    snapshot.read_pods(api, cluster)
-    if with_logs:
-        own = [
-            pod
-            for each in daemonsets
-            for node, pod in cluster.pods_of(each).items()
-            if node in (wanted.nodes or [node])
-        ]
-        snapshot.read_logs(api, cluster, own)
-    return status(cluster, wanted)
+    has_empty = any(not cluster.pods_of(each) for each in cluster.daemonsets)
+    return Verdict(
+        {"ready": not errors(findings), "nodes": nodes, "findings": findings},
+        without_pods or states,
+        stuck=[pod for _, _, pod in places if pod and not objects.is_ready(pod)],
+        steady=_STEADY_WHEN_EMPTY if has_empty else 0,
+        identity=[each["metadata"]["uid"] for each in cluster.daemonsets],
+        is_blind=diagnosis.is_blind(cluster, _ESSENTIAL),
+    )
+
+
+def look(watcher: Watcher, wanted: Wanted) -> Cluster:
+    sources = {"nodes": snapshot.NODES, **snapshot.namespaced_sources(wanted.namespace)}
+    by_name = f"metadata.name={wanted.name}" if wanted.name else ""
+    sources["daemonsets"] = replace(
+        sources["daemonsets"], label_selector=",".join(wanted.label_selectors), field_selector=by_name
+    )
+    watcher.follow(sources)
+    return watcher.cluster(wanted.namespace)

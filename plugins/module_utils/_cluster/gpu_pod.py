@@ -97,7 +97,7 @@ def fault(cluster: Cluster, pod: Object) -> Finding | None:
     """What keeps the pod from being a proof: it must have succeeded, and have listed exactly one GPU."""
     if objects.field(pod, "status", "phase") != "Succeeded":
         return pods.not_running(cluster, pod, "The test pod")
-    log = cluster.logs.get(objects.name(pod), "")
+    log = objects.field(cluster.logs, objects.name(pod), "current", default="")
     count, node = len(gpus_listed(log)), objects.node_of(pod) or ""
     if count > 1:
         cause = "A pod that asked for one GPU was given more, so pods aren't kept apart."

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._diagnosis import pods
 from .._diagnosis.finding import Failure, Finding, error, errors, merged, warning
-from . import gpu_pod, objects, proof, snapshot, stages
+from . import gpu_pod, logs, objects, proof, snapshot, stages
 from .api import Api
 from .objects import Object
+from .slim import PROOF_ANNOTATION
 from .snapshot import Cluster
 
 _AT_ONCE = 100
@@ -58,10 +59,10 @@ class Batch:
             return _busy(node)
         ended = phase in ("Succeeded", "Failed")
         if ended:
-            snapshot.read_logs(self._api, now, [pod])
+            now.logs |= logs.read(self._api, [pod])
         found = gpu_pod.fault(now, pod)
         if found is None:
-            return Outcome("proven", gpus=gpu_pod.gpus_listed(now.logs[objects.name(pod)]))
+            return Outcome("proven", gpus=gpu_pod.gpus_listed(now.logs[objects.name(pod)]["current"]))
         named = found["code"] != "pod-not-ready" and waited > _PATIENCE_SECONDS
         return Outcome("failed", found) if ended or named or waited > self._using.timeout else None
 
@@ -79,7 +80,12 @@ class Batch:
             while pending := [node for node, outcome in outcomes.items() if outcome is None]:
                 time.sleep(0.5)
                 now = Cluster(self._cluster.namespace)
-                snapshot.read_pods(self._api, now, self._selector)
+                sources = snapshot.namespaced_sources(self._cluster.namespace or "")
+                snapshot.read_into(
+                    self._api,
+                    now,
+                    {"pods": replace(sources["pods"], label_selector=self._selector), "events": sources["events"]},
+                )
                 found = {objects.node_of(pod): pod for pod in now.pods}
                 for node in pending:
                     outcomes[node] = (
@@ -106,9 +112,9 @@ def _record(api: Api, cluster: Cluster, name: str, outcome: Outcome, fingerprint
     """A failure erases an older proof. Returns whether the Node changed."""
     node = cluster.nodes_by_name.get(name)
     note = proof.written(fingerprint, cluster.policy) if outcome.result == "proven" else None
-    if not node or outcome.result == "busy" or objects.annotations_of(node).get(proof.ANNOTATION) == note:
+    if not node or outcome.result == "busy" or objects.annotations_of(node).get(PROOF_ANNOTATION) == note:
         return False
-    api.merge(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {proof.ANNOTATION: note}}})
+    api.merge(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PROOF_ANNOTATION: note}}})
     return True
 
 

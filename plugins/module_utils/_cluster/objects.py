@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 Object = dict[str, Any]
@@ -37,19 +36,23 @@ def is_ready(found: Object) -> bool:
     return condition(found, "Ready").get("status") == "True" and not found["metadata"].get("deletionTimestamp")
 
 
+def complaints(found: Object | None) -> list[str]:
+    """Of a ClusterPolicy or an NVIDIADriver: the conditions that hold."""
+    conditions = field(found, "status", "conditions", default=[])
+    return [f"{each.get('reason')} {each.get('message', '')}" for each in conditions if each["status"] == "True"]
+
+
+def _affinity(spec: Object) -> list[Object]:
+    required = field(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    terms: list[Object] = field(required, "nodeSelectorTerms", default=[])
+    return terms
+
+
 def node_of(pod: Object) -> str | None:
     """Until it is scheduled, a DaemonSet's pod names its node only in its affinity."""
-    required = field(pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-    terms = field(required, "nodeSelectorTerms", default=[])
-    named = [value for term in terms for match in term.get("matchFields", []) for value in match["values"]]
-    return pod["spec"].get("nodeName") or next(iter(named), None)
-
-
-def pods_by_node(daemonset: Object, pods: Iterable[Object]) -> dict[str, Object]:
-    """The DaemonSet's newest pod on each node."""
-    uid = daemonset["metadata"]["uid"]
-    owned = [pod for pod in pods if any(owner["uid"] == uid for owner in pod["metadata"].get("ownerReferences", []))]
-    return {node_of(pod) or "": pod for pod in sorted(owned, key=lambda pod: pod["metadata"]["creationTimestamp"])}
+    spec = pod.get("spec", {})
+    named = (value for term in _affinity(spec) for match in term.get("matchFields", []) for value in match["values"])
+    return spec.get("nodeName") or next(named, None)
 
 
 def is_current(pod: Object, daemonset: Object) -> bool:
@@ -64,9 +67,25 @@ def is_current(pod: Object, daemonset: Object) -> bool:
     )
 
 
+def _holds(requirement: Object, values: dict[str, str]) -> bool:
+    value, listed = values.get(requirement["key"]), requirement.get("values", [])
+    if requirement["operator"] in ("Gt", "Lt"):
+        sign = 1 if requirement["operator"] == "Gt" else -1
+        return bool(value and value.isdecimal() and listed[0].isdecimal() and sign * (int(value) - int(listed[0])) > 0)
+    outcomes = {"In": value in listed, "NotIn": value not in listed, "Exists": value is not None}
+    return outcomes.get(requirement["operator"], value is None)
+
+
+def _suits(term: Object, node: Object) -> bool:
+    by_label = all(_holds(each, labels(node)) for each in term.get("matchExpressions", []))
+    return by_label and all(_holds(each, {"metadata.name": name(node)}) for each in term.get("matchFields", []))
+
+
 def unmet_selectors(daemonset: Object, node: Object) -> list[str]:
-    wanted = field(daemonset, "spec", "template", "spec", "nodeSelector", default={})
-    return [f"{key}={value}" for key, value in wanted.items() if labels(node).get(key) != value]
+    spec, own = field(daemonset, "spec", "template", "spec", default={}), labels(node)
+    unmet = [f"{key}={value}" for key, value in spec.get("nodeSelector", {}).items() if own.get(key) != value]
+    terms = _affinity(spec)
+    return unmet if not terms or any(_suits(term, node) for term in terms) else [*unmet, "its node affinity"]
 
 
 def _tolerates(toleration: dict[str, str], taint: dict[str, str]) -> bool:
@@ -99,9 +118,47 @@ def blocking_container(pod: Object) -> Object | None:
     return next(iter(starting or [each for each in status.get("containerStatuses", []) if not each.get("ready")]), None)
 
 
-def gpu_resources(node: Object) -> dict[str, int]:
+def has_run(container: Object | None) -> bool:
+    return container is not None and bool(
+        container.get("restartCount") or "waiting" not in container.get("state", {"waiting": {}})
+    )
+
+
+def is_failing(pod: Object) -> bool:
+    """As against one that is on its way up."""
+    container = blocking_container(pod) or {}
+    reason = field(container, "state", "waiting", "reason", default="")
+    return bool(
+        container.get("restartCount")
+        or field(container, "state", "terminated", "exitCode")
+        or "Err" in reason
+        or "BackOff" in reason
+    )
+
+
+def symptom(pod: Object) -> tuple[object, ...]:
+    """The same for pods that seem to be stuck in the same way."""
+    container = blocking_container(pod) or {}
+    status = field(container, "state", "terminated", "exitCode") or field(
+        container, "lastState", "terminated", "exitCode"
+    )
+    owners = tuple(each["uid"] for each in pod["metadata"].get("ownerReferences", [])) or name(pod)
+    return owners, container.get("name"), has_run(container), status
+
+
+def activity(pod: Object) -> str:
+    """A few words on what it is doing."""
+    container = blocking_container(pod)
+    if not container:
+        return str(field(pod, "status", "phase", default="Pending"))
+    states = container.get("state") or {"waiting": {}}
+    state = next(iter(states))
+    return f"{container['name']}: {states[state].get('reason', state)}"
+
+
+def gpu_resources(node: Object, which: str = "allocatable") -> dict[str, int]:
     """What the node offers under the names of whole, shared and MIG GPUs."""
-    allocatable = field(node, "status", "allocatable", default={})
+    allocatable = field(node, "status", which, default={})
     # A thousand replicas of a shared GPU are written 1k.
     offered = {key: str(count).replace("k", "000") for key, count in sorted(allocatable.items())}
     gpus = {key: count for key, count in offered.items() if key.startswith(("nvidia.com/gpu", "nvidia.com/mig-"))}

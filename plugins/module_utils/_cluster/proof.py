@@ -6,8 +6,8 @@ import json
 
 from . import objects
 from .objects import Object
+from .slim import PROOF_ANNOTATION
 
-ANNOTATION = "gpuready.nvidia/proof"
 FORMAT = 1
 
 
@@ -22,7 +22,7 @@ def written(fingerprint: str, policy: Object | None) -> str:
 def standing(node: Object, policy: Object | None) -> str | None:
     """The fingerprint that the node was proven with, unless the ClusterPolicy has changed since."""
     try:
-        note = json.loads(objects.annotations_of(node)[ANNOTATION])
+        note = json.loads(objects.annotations_of(node)[PROOF_ANNOTATION])
         return str(note["host"]) if (note["format"], note["policy"]) == (FORMAT, _policy_identity(policy)) else None
     except (LookupError, TypeError, ValueError):
         return None

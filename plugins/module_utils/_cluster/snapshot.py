@@ -2,30 +2,50 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
-from .._diagnosis.finding import Failure
 from . import objects
+from .failures import ApiFailure
 from .objects import Object
+from .slim import slim
 
 if TYPE_CHECKING:
     from .api import Api
 
-_MOST_LOGS = 20
-_LOG_LINES = 10
+_MOST_WARNINGS = 4
+
+
+class Log(TypedDict):
+    """The tail of the container that a pod waits for, and of that container's run before."""
+
+    current: str
+    previous: str
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    label_selector: str = ""
+    field_selector: str = ""
 
 
 @dataclass
 class Cluster:
+    """All plain data, so that it can be stored in a bundle and judged again."""
+
     namespace: str | None = None
     nodes: list[Object] = field(default_factory=list)
     policies: list[Object] = field(default_factory=list)
     daemonsets: list[Object] = field(default_factory=list)
     pods: list[Object] = field(default_factory=list)
     events: list[Object] = field(default_factory=list)
-    logs: dict[str, str] = field(default_factory=dict)  # by pod name: the tail of the container it waits for
+    drivers: list[Object] = field(default_factory=list)
+    logs: dict[str, Log] = field(default_factory=dict)  # by pod name
+    recreated: dict[str, int] = field(default_factory=dict)  # DaemonSets in a loop, and how often each was seen to go
+    unread: dict[str, str] = field(default_factory=dict)  # by kind: why the API wouldn't list it
 
     @cached_property
     def policy(self) -> Object | None:
@@ -33,62 +53,109 @@ class Cluster:
         return min(self.policies, key=lambda each: each["metadata"]["creationTimestamp"], default=None)
 
     @cached_property
+    def operator_version(self) -> str | None:
+        return objects.labels(self.policy).get("app.kubernetes.io/version") if self.policy else None
+
+    @cached_property
     def nodes_by_name(self) -> dict[str, Object]:
         return {objects.name(node): node for node in self.nodes}
 
     @cached_property
-    def _pods_by_owner(self) -> dict[str, dict[str, Object]]:
-        return {each["metadata"]["uid"]: objects.pods_by_node(each, self.pods) for each in self.daemonsets}
+    def _label_names(self) -> set[str]:
+        return {name for node in self.nodes for name in objects.labels(node)}
 
     @cached_property
-    def _latest_warnings(self) -> dict[str, str]:
-        events = sorted(self.events, key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or "")
-        warnings = [each for each in events if each.get("type") == "Warning"]
-        return {each["involvedObject"].get("uid"): each.get("message", "") for each in warnings}
+    def _pods_by_owner(self) -> dict[str, dict[str, Object]]:
+        found: dict[str, dict[str, Object]] = defaultdict(dict)
+        for pod in sorted(self.pods, key=lambda each: each["metadata"].get("creationTimestamp", "")):
+            for owner in pod["metadata"].get("ownerReferences", []):
+                found[owner["uid"]][objects.node_of(pod) or ""] = pod
+        return found
+
+    @cached_property
+    def _warnings(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = defaultdict(list)
+        for each in sorted(self.events, key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or ""):
+            if each.get("type") == "Warning":
+                found[each["involvedObject"].get("uid")].append(each.get("message", ""))
+        return found
+
+    @cached_property
+    def _logs_by_symptom(self) -> dict[tuple[object, ...], Log]:
+        return {
+            objects.symptom(pod): self.logs[objects.name(pod)] for pod in self.pods if objects.name(pod) in self.logs
+        }
 
     def pods_of(self, daemonset: Object) -> dict[str, Object]:
-        return self._pods_by_owner[daemonset["metadata"]["uid"]]
+        """Its newest pod on each node."""
+        return self._pods_by_owner.get(daemonset["metadata"]["uid"], {})
 
-    def latest_warning(self, about: Object) -> str:
-        return self._latest_warnings.get(about["metadata"]["uid"], "")
+    def warnings(self, about: Object) -> list[str]:
+        """The latest few, newest first."""
+        return list(dict.fromkeys(reversed(self._warnings.get(about["metadata"].get("uid"), []))))[:_MOST_WARNINGS]
+
+    def log_of(self, pod: Object) -> Log | None:
+        """Logs are sampled on a large fleet, so this may be that of another pod that fails in the same way."""
+        return self.logs.get(objects.name(pod)) or self._logs_by_symptom.get(objects.symptom(pod))
+
+    def has_label(self, name: str) -> bool:
+        """Whether any node has it."""
+        return name in self._label_names
 
     def enabled(self, component: str, *, default: bool = True) -> bool:
         return bool(objects.field(self.policy, "spec", component, "enabled", default=default))
 
 
-def read_policies(api: Api) -> list[Object]:
-    return api.list("/apis/nvidia.com/v1/clusterpolicies")
+NODES = Source("/api/v1/nodes")
 
 
-def operator_namespace(policy: Object | None) -> str | None:
+def namespaced_sources(namespace: str) -> dict[str, Source]:
+    return {
+        "daemonsets": Source(f"/apis/apps/v1/namespaces/{namespace}/daemonsets"),
+        "pods": Source(f"/api/v1/namespaces/{namespace}/pods"),
+        "events": Source(f"/api/v1/namespaces/{namespace}/events", field_selector="type=Warning"),
+    }
+
+
+def operator_namespace(cluster: Cluster) -> str | None:
     """A ClusterPolicy has no status until the operator has run, but Helm's mark is there from the start."""
-    by_helm = objects.field(policy, "metadata", "annotations", "meta.helm.sh/release-namespace")
-    namespace: str | None = objects.field(policy, "status", "namespace") or by_helm
+    by_helm = objects.field(cluster.policy, "metadata", "annotations", "meta.helm.sh/release-namespace")
+    namespace: str | None = cluster.namespace or objects.field(cluster.policy, "status", "namespace") or by_helm
     return namespace
 
 
-def read_pods(api: Api, cluster: Cluster, label_selector: str = "") -> None:
-    folder = f"/api/v1/namespaces/{cluster.namespace}"
-    cluster.pods = api.list(f"{folder}/pods", label_selector=label_selector)
-    cluster.events = api.list(f"{folder}/events", field_selector="type=Warning")
+def operators_sources(namespace: str | None) -> dict[str, Source]:
+    return {
+        "policies": Source("/apis/nvidia.com/v1/clusterpolicies"),
+        "drivers": Source("/apis/nvidia.com/v1alpha1/nvidiadrivers"),
+        "nodes": NODES,
+        **(namespaced_sources(namespace) if namespace else {}),
+    }
+
+
+def list_kind(api: Api, kind: str, source: Source) -> tuple[list[Object], str | None]:
+    """The items, and the version to watch from."""
+    items: list[Object] = []
+    version = None
+    for page in api.pages(source.path, label_selector=source.label_selector, field_selector=source.field_selector):
+        items += (slim(kind, each) for each in page["items"] or [])
+        version = page["metadata"].get("resourceVersion")
+    return items, version
+
+
+def read_into(api: Api, cluster: Cluster, sources: dict[str, Source]) -> None:
+    for kind, source in sources.items():
+        try:
+            setattr(cluster, kind, list_kind(api, kind, source)[0])
+        except ApiFailure as failure:
+            if not failure.is_forbidden:
+                raise
+            cluster.unread[kind] = failure.detail
 
 
 def read(api: Api, namespace: str | None) -> Cluster:
-    policies = read_policies(api)
-    namespace = namespace or operator_namespace(Cluster(policies=policies).policy)
-    cluster = Cluster(namespace, api.list("/api/v1/nodes"), policies)
-    if namespace:
-        cluster.daemonsets = api.list(f"/apis/apps/v1/namespaces/{namespace}/daemonsets")
-        read_pods(api, cluster)
+    cluster = Cluster(namespace)
+    read_into(api, cluster, operators_sources(None))
+    cluster.namespace = operator_namespace(cluster)
+    read_into(api, cluster, namespaced_sources(cluster.namespace) if cluster.namespace else {})
     return cluster
-
-
-def read_logs(api: Api, cluster: Cluster, pods: list[Object]) -> None:
-    """Each log is a request, so only the first few pods that have run get one."""
-    waiting = [(pod, container) for pod in pods if (container := objects.blocking_container(pod))]
-    started = [(pod, each) for pod, each in waiting if each.get("restartCount") or "waiting" not in each["state"]]
-    for pod, container in started[:_MOST_LOGS]:
-        try:
-            cluster.logs[objects.name(pod)] = api.log(pod, container["name"], _LOG_LINES)
-        except Failure as failure:
-            cluster.logs[objects.name(pod)] = f"(The log couldn't be read: {' '.join(failure.findings[0]['evidence'])})"

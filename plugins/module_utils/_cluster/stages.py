@@ -9,8 +9,10 @@ from .objects import Object
 from .snapshot import Cluster
 
 PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{each}10de.present" for each in ("", "0300_", "0302_"))
+STAGES = ("node", "operator", "labels", "driver", "toolkit", "validator", "device-plugin", "resources", "ready")
+MIG_STATE = "nvidia.com/mig.config.state"
 
-# Stage: the label of its DaemonSets. Their names vary with the kernel and the OS.
+# Stage: the label of its DaemonSets, whose names vary with the kernel and the OS.
 _OPERANDS = {
     "driver": ("app.kubernetes.io/component", "nvidia-driver"),
     "toolkit": ("app", "nvidia-container-toolkit-daemonset"),
@@ -22,7 +24,7 @@ _OPERANDS = {
 @dataclass(frozen=True)
 class Progress:
     node: str
-    stage: str  # node, operator, labels, driver, toolkit, validator, device-plugin, resources, or ready
+    stage: str
     daemonset: Object | None = None
     pod: Object | None = None
 
@@ -31,21 +33,65 @@ def has_pci_label(node: Object) -> bool:
     return any(objects.labels(node).get(label) == "true" for label in PCI_LABELS)
 
 
+def deploy_label(node: Object, operand: str) -> str | None:
+    return objects.labels(node).get(f"nvidia.com/gpu.deploy.{operand}")
+
+
 def gpu_nodes(cluster: Cluster) -> list[str]:
-    return [objects.name(node) for node in cluster.nodes if has_pci_label(node) or objects.gpu_resources(node)]
+    """Without those that were taken from the operator, or given to virtual machines, on purpose."""
+
+    def is_for_containers(node: Object) -> bool:
+        workload = objects.labels(node).get("nvidia.com/gpu.workload.config", "container")
+        is_for_machines = workload != "container" and cluster.enabled("sandboxWorkloads", default=False)
+        return has_pci_label(node) and deploy_label(node, "operands") != "false" and not is_for_machines
+
+    return [objects.name(node) for node in cluster.nodes if is_for_containers(node) or objects.gpu_resources(node)]
+
+
+def daemonsets_of(cluster: Cluster, stage: str) -> list[Object]:
+    label, value = _OPERANDS[stage]
+    return [each for each in cluster.daemonsets if objects.labels(each).get(label) == value]
+
+
+def serving(cluster: Cluster, node: Object, stage: str) -> tuple[Object | None, Object | None]:
+    """The stage's DaemonSet that selects the node, and its pod there."""
+    selecting = (each for each in daemonsets_of(cluster, stage) if not objects.unmet_selectors(each, node))
+    daemonset = next(selecting, None)
+    return daemonset, cluster.pods_of(daemonset).get(objects.name(node)) if daemonset else None
 
 
 def _gap(cluster: Cluster, node: Object, stage: str, *, required: bool) -> Progress | None:
-    label, value = _OPERANDS[stage]
-    existing = [each for each in cluster.daemonsets if objects.labels(each).get(label) == value]
-    selecting = [each for each in existing if not objects.unmet_selectors(each, node)]
-    if not selecting:
-        return Progress(objects.name(node), stage, next(iter(existing), None)) if required else None
-    pod = cluster.pods_of(selecting[0]).get(objects.name(node))
+    daemonset, pod = serving(cluster, node, stage)
+    if not daemonset:
+        return (
+            Progress(objects.name(node), stage, next(iter(daemonsets_of(cluster, stage)), None)) if required else None
+        )
+    # With every node tainted, a pod that still runs is on borrowed time.
+    if objects.untolerated_taints(daemonset, node) and not objects.field(daemonset, "status", "desiredNumberScheduled"):
+        return Progress(objects.name(node), stage, daemonset)
     # A driver pod of an old revision still serves: it is replaced only when its node is upgraded.
-    if pod and objects.is_ready(pod) and (stage == "driver" or objects.is_current(pod, selecting[0])):
+    if pod and objects.is_ready(pod) and (stage == "driver" or objects.is_current(pod, daemonset)):
         return None
-    return Progress(objects.name(node), stage, selecting[0], pod)
+    return Progress(objects.name(node), stage, daemonset, pod)
+
+
+def _operand_gaps(cluster: Cluster, node: Object) -> tuple[Progress | None, ...]:
+    validator = _gap(cluster, node, "validator", required=True)
+    # The validator's last check waits for the device plugin, which waits for the validator's earlier ones.
+    last_check = objects.field(validator and validator.pod and objects.blocking_container(validator.pod), "name")
+    wants_driver = cluster.enabled("driver") and deploy_label(node, "driver") == "true"
+    wants_toolkit = cluster.enabled("toolkit") and deploy_label(node, "container-toolkit") == "true"
+    # The MIG manager takes the other operands off a node while it works, and leaves them off if it fails.
+    is_partitioning = objects.labels(node).get(MIG_STATE) in ("pending", "rebooting", "failed")
+    return (
+        _gap(cluster, node, "driver", required=wants_driver),
+        _gap(cluster, node, "toolkit", required=wants_toolkit),
+        Progress(objects.name(node), "resources") if is_partitioning and deploy_label(node, "mig-manager") else None,
+        None if last_check == "plugin-validation" else validator,
+        _gap(cluster, node, "device-plugin", required=cluster.enabled("devicePlugin")),
+        None if objects.gpu_resources(node) else Progress(objects.name(node), "resources"),
+        validator,
+    )
 
 
 def progress(cluster: Cluster, name: str) -> Progress:
@@ -56,15 +102,4 @@ def progress(cluster: Cluster, name: str) -> Progress:
         return Progress(name, "operator")
     if not has_pci_label(node):
         return Progress(name, "labels")
-    validator = _gap(cluster, node, "validator", required=True)
-    # The validator's last check waits for the device plugin, which waits for the validator's earlier ones.
-    last_check = objects.field(validator and validator.pod and objects.blocking_container(validator.pod), "name")
-    gaps = (
-        _gap(cluster, node, "driver", required=False),
-        _gap(cluster, node, "toolkit", required=False),
-        None if last_check == "plugin-validation" else validator,
-        _gap(cluster, node, "device-plugin", required=cluster.enabled("devicePlugin")),
-        None if objects.gpu_resources(node) else Progress(name, "resources"),
-        validator,
-    )
-    return next(filter(None, gaps), Progress(name, "ready"))
+    return next(filter(None, _operand_gaps(cluster, node)), Progress(name, "ready"))

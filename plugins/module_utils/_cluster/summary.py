@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING, TypedDict
 
-from .._diagnosis.cluster import diagnose, stuck_operator
+from .._diagnosis import cluster as diagnosis
+from .._diagnosis import nvidiadrivers
 from .._diagnosis.finding import Finding, errors
 from .._distributions import immutable_of_node, of_node
-from . import objects, proof, snapshot, stages
+from . import logs, objects, proof, snapshot, stages
+from .failures import ApiFailure
 from .snapshot import Cluster
+from .waiting import Verdict
+from .watch import Watcher
 
 if TYPE_CHECKING:
     from .api import Api
 
+_LOOP_WATCH_SECONDS = 4
 _CONTROL_PLANE_LABELS = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd"))
 
 
@@ -54,6 +60,7 @@ class Summary(Status):
     operator: Operator | None
     runtime_classes: dict[str, str]
     has_nfd: bool
+    unread: dict[str, str]
 
 
 def operator(cluster: Cluster) -> Operator | None:
@@ -63,7 +70,7 @@ def operator(cluster: Cluster) -> Operator | None:
     return {
         "namespace": cluster.namespace,
         "release": objects.annotations_of(cluster.policy).get("meta.helm.sh/release-name"),
-        "version": objects.labels(cluster.policy).get("app.kubernetes.io/version"),
+        "version": cluster.operator_version,
         "driver": cluster.enabled("driver"),
         "toolkit": cluster.enabled("toolkit"),
         "cdi": cluster.enabled("cdi", default=False),
@@ -74,7 +81,7 @@ def operator(cluster: Cluster) -> Operator | None:
     }
 
 
-def _node(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
+def node_row(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
     node = cluster.nodes_by_name.get(name) or {"metadata": {}}
     info = objects.field(node, "status", "nodeInfo", default={})
     return {
@@ -94,30 +101,75 @@ def _node(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
     }
 
 
-def status(cluster: Cluster, expected: list[str] | None = None, api: Api | None = None) -> Status:
-    """Judge the expected nodes, or else every node known to have a GPU. With `api`, logs are evidence too."""
-    progress = {name: stages.progress(cluster, name) for name in expected or stages.gpu_nodes(cluster)}
-    if api:
-        stuck = [stuck_operator(cluster), *(at.pod for at in progress.values())]
-        snapshot.read_logs(api, cluster, [pod for pod in stuck if pod])
-    findings = diagnose(cluster, list(progress.values()))
-    nodes = [_node(cluster, name, progress.get(name)) for name in expected or cluster.nodes_by_name]
+def progress_of(cluster: Cluster, expected: list[str] | None = None) -> list[stages.Progress]:
+    """Of the expected nodes, or else of every node known to have a GPU."""
+    return [stages.progress(cluster, name) for name in dict.fromkeys(expected or stages.gpu_nodes(cluster))]
+
+
+def _status(cluster: Cluster, expected: list[str] | None, progress: list[stages.Progress]) -> Status:
+    findings, by_name = diagnosis.diagnose(cluster, progress), {at.node: at for at in progress}
+    nodes = [node_row(cluster, name, by_name.get(name)) for name in (by_name if expected else cluster.nodes_by_name)]
     return {"ready": bool(progress) and not errors(findings), "nodes": nodes, "findings": findings}
 
 
-def _has_nfd(api: Api) -> bool:
-    """Labels outlive an uninstall, so only a worker counts."""
-    names = [objects.name(each) for each in api.list("/apis/apps/v1/daemonsets")]
-    return any("nfd-worker" in name or "node-feature-discovery" in name for name in names)
+def status(cluster: Cluster, expected: list[str] | None = None) -> Status:
+    return _status(cluster, expected, progress_of(cluster, expected))
+
+
+def judge(cluster: Cluster, expected: list[str], steady: float) -> Verdict:
+    progress = progress_of(cluster, expected)
+    result = _status(cluster, expected, progress)
+    states = {at.node: f"{at.stage} ({objects.activity(at.pod)})" if at.pod else at.stage for at in progress}
+    states |= {each["subject"]: each["code"] for each in errors(result["findings"]) if "stage" not in each}
+    stuck = diagnosis.stuck_pods(cluster, progress)
+    return Verdict(result, states, stuck, steady, [at.node for at in progress], diagnosis.is_blind(cluster))
+
+
+def look(watcher: Watcher, namespace: str | None) -> Cluster:
+    watcher.follow(snapshot.operators_sources(namespace))
+    cluster = watcher.cluster(namespace)
+    if not namespace and (found := snapshot.operator_namespace(cluster)):
+        return look(watcher, found)
+    return cluster
+
+
+def _loops(api: Api, namespace: str) -> dict[str, int]:
+    watcher = Watcher(api)
+    watcher.follow({"daemonsets": snapshot.namespaced_sources(namespace)["daemonsets"]})
+    time.sleep(_LOOP_WATCH_SECONDS)
+    watcher.stop()
+    return watcher.mirror.cluster(namespace, time.monotonic()).recreated
+
+
+def examine(api: Api, namespace: str | None) -> Cluster:
+    """One look, with all the evidence that can be had."""
+    cluster = snapshot.read(api, namespace)
+    if cluster.namespace and nvidiadrivers.may_be_looping(cluster):
+        cluster.recreated = _loops(api, cluster.namespace)
+    cluster.logs = logs.read(api, diagnosis.stuck_pods(cluster, progress_of(cluster)))
+    return cluster
+
+
+def _list_if_allowed(api: Api, cluster: Cluster, kind: str, path: str) -> list[objects.Object]:
+    try:
+        return api.list(path)
+    except ApiFailure as failure:
+        if not failure.is_forbidden:
+            raise
+        cluster.unread[kind] = failure.detail
+        return []
 
 
 def summarise(api: Api, namespace: str | None) -> Summary:
-    cluster = snapshot.read(api, namespace)
-    classes = api.list("/apis/node.k8s.io/v1/runtimeclasses")
+    cluster = examine(api, namespace)
+    classes = _list_if_allowed(api, cluster, "runtime classes", "/apis/node.k8s.io/v1/runtimeclasses")
+    # Labels outlive an uninstall, so only a worker counts.
+    everywhere = map(objects.name, _list_if_allowed(api, cluster, "all daemonsets", "/apis/apps/v1/daemonsets"))
     return {
-        **status(cluster, api=api),
+        **status(cluster),
         "kubernetes_version": api.get("/version")["gitVersion"],
         "operator": operator(cluster),
         "runtime_classes": {objects.name(each): each["handler"] for each in classes},
-        "has_nfd": _has_nfd(api),
+        "has_nfd": any("nfd-worker" in name or "node-feature-discovery" in name for name in everywhere),
+        "unread": cluster.unread,
     }

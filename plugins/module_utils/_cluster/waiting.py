@@ -1,57 +1,145 @@
-"""Looking at a cluster until it is ready, can't become so, or time is up."""
+"""Watching a cluster until it is ready, can't become so, or time is up."""
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from .._diagnosis.finding import Failure, error
-from .api import ApiFailure
+from . import logs
+from .failures import ApiFailure
+from .objects import Object
+from .progress import Progress
+from .snapshot import Cluster, Log
+from .watch import Watcher
 
-# Nothing in the cluster mends these. A run may still meet one for a moment, as a node joins.
-_HOPELESS = {"admission-denied", "taint-not-tolerated"}
-_HOPELESS_SECONDS = 20
-_PAUSE = 0.5
+if TYPE_CHECKING:
+    from .api import Api
 
-# Takes whether to gather every piece of evidence; returns at least `ready` and `findings`.
-Look = Callable[[bool], Mapping[str, Any]]
-
-
-def _unsteady(steady: float) -> Failure:
-    cause = f"Everything was ready at the end, but not yet for {steady} seconds together."
-    return Failure(error("not-steady", "cluster", cause=cause, remedy="Wait longer, or look for pods that restart."))
+# A run may meet a hopeless state for a moment, as when a node joins with a taint.
+HOPELESS_SECONDS = 15
+_FIRST_ANSWER_SECONDS = 60  # a server that has never answered may be restarting, or a wrong address
+_LOG_SECONDS, _LOGS_WHILE_WAITING = 4, 8
+_TICK, _REST = 0.5, 0.05
 
 
-def wait(look: Look, timeout: float, steady: float = 0) -> dict[str, Any]:
-    """A module's result: the last look, failed unless it has been ready for `steady` seconds."""
-    start = hopeful_at = time.monotonic()
-    ready_since: float | None = None
-    answered = False
-    while True:
-        began = time.monotonic()
-        last = began - hopeful_at > _HOPELESS_SECONDS or began - start >= timeout
+@dataclass(frozen=True)
+class Verdict:
+    result: Mapping[str, Any]  # with `ready` and `findings`
+    states: dict[str, str]  # what to show of each thing that is waited for
+    stuck: list[Object] = field(default_factory=list)  # the pods whose logs may tell why
+    steady: float = 0  # how long it must hold
+    identity: object = None  # what must stay the same for that long
+    is_blind: bool = False  # too little may be read to go on
+
+
+Look = Callable[[Watcher], Cluster]
+Judge = Callable[[Cluster], Verdict]
+
+
+class _LogReader:
+    """In the background, so that a kubelet that doesn't answer delays no verdict."""
+
+    def __init__(self, api: Api, changed: threading.Event) -> None:
+        self.logs: dict[str, Log] = {}
+        self._api, self._changed = api, changed
+        self._due = time.monotonic() + 1
+
+    def _read(self, pods: list[Object]) -> None:
+        self.logs = logs.read(self._api, pods, _LOGS_WHILE_WAITING)
+        self._due = time.monotonic() + _LOG_SECONDS
+        self._changed.set()
+
+    def refresh(self, pods: list[Object]) -> None:
+        if pods and time.monotonic() > self._due:
+            self._due = float("inf")
+            threading.Thread(target=self._read, args=[pods], daemon=True).start()
+
+
+class Wait:
+    def __init__(self, api: Api, look: Look, judge: Judge, timeout: float, progress: Progress) -> None:
+        self._api, self._look, self._judge, self._timeout, self._progress = api, look, judge, timeout, progress
+        self._watcher = Watcher(api)
+        self._logs = _LogReader(api, self._watcher.mirror.changed)
+        self._start = time.monotonic()
+        self._ready_since: tuple[float, object] | None = None
+        self._hopeless_since: float | None = None
+        self._has_answered = False
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    def _result(self, verdict: Verdict) -> dict[str, Any]:
+        return {**verdict.result, "elapsed": round(self._elapsed, 1), "progress": self._progress.history}
+
+    def _failed(self, cluster: Cluster, verdict: Verdict) -> dict[str, Any]:
+        verdict = self._judge(replace(cluster, logs=logs.read(self._api, verdict.stuck)))
+        cause = f"Everything was ready at the end, but not yet for {verdict.steady} seconds together."
+        unsteady = error("not-steady", "cluster", cause=cause, remedy="Wait longer, or look for pods that restart.")
+        findings = [*([unsteady] if verdict.result["ready"] else []), *verdict.result["findings"]]
+        return {**self._result(verdict), **Failure(*findings).result(), "ready": False}
+
+    def _has_held(self, verdict: Verdict) -> bool:
+        if not verdict.result["ready"]:
+            self._ready_since = None
+        elif not self._ready_since or self._ready_since[1] != verdict.identity:
+            self._ready_since = (self._elapsed, verdict.identity)
+        return self._ready_since is not None and (
+            self._elapsed - self._ready_since[0] >= verdict.steady or not self._timeout
+        )
+
+    def _is_hopeless(self, verdict: Verdict) -> bool:
+        """A container that crashes runs now and then, which keeps the clock going but isn't the moment to give up."""
+        marks = [
+            each["hopeless"]
+            for each in verdict.result["findings"]
+            if "hopeless" in each and each["severity"] == "error"
+        ]
+        self._hopeless_since = (self._hopeless_since or self._elapsed) if marks else None
+        return any(marks) and self._elapsed - (self._hopeless_since or 0) >= HOPELESS_SECONDS
+
+    def _step(self) -> dict[str, Any] | None:
+        is_last = self._elapsed >= self._timeout
+        cluster = self._look(self._watcher)
+        self._has_answered, cluster.logs = True, self._logs.logs
+        verdict = self._judge(cluster)
+        self._progress.show(verdict.states)
+        if self._has_held(verdict):
+            # A watch whose server has vanished without a word looks like one where nothing happens.
+            self._api.get("/version")
+            return self._result(verdict)
+        if self._is_hopeless(verdict) or verdict.is_blind or is_last:
+            return self._failed(cluster, verdict)
+        self._logs.refresh(verdict.stuck)
+        return None
+
+    def _ride_out(self, failure: ApiFailure) -> None:
+        self._has_answered = self._has_answered or failure.status != 0
+        is_wrong_address = not self._has_answered and self._elapsed > _FIRST_ANSWER_SECONDS
+        if not failure.may_pass or is_wrong_address or self._elapsed >= self._timeout:
+            raise failure
+        self._ready_since = self._hopeless_since = None
+        self._progress.interrupt("The API doesn't answer; still waiting.")
+        time.sleep(min(failure.retry_after, self._timeout - self._elapsed) or _TICK)
+
+    def run(self) -> dict[str, Any]:
+        """A module's result."""
+        changed = self._watcher.mirror.changed
         try:
-            seen = look(last)
-        except ApiFailure as failure:
-            # Configuring a node can restart the API server. One that never answered is a wrong address.
-            if last or not failure.may_pass or (not answered and began - start > _HOPELESS_SECONDS):
-                raise
-            ready_since, hopeful_at = None, time.monotonic()
-            time.sleep(_PAUSE)
-            continue
-        answered, now = True, time.monotonic()
-        ready_since = (ready_since or now) if seen["ready"] else None
-        result = {**seen, "elapsed": round(now - start, 1)}
-        if ready_since and (now - ready_since >= steady or not timeout):
-            return result
-        if not any(each["code"] in _HOPELESS for each in seen["findings"]):
-            hopeful_at = now
-        if last and (hopeful_at != now or began - start >= timeout):
-            return {
-                **result,
-                **(_unsteady(steady) if seen["ready"] else Failure(*seen["findings"])).result(),
-                "ready": False,
-            }
-        # A large cluster is slow to list, and gets as much rest.
-        time.sleep(max(_PAUSE, now - began))
+            while True:
+                began = time.monotonic()
+                changed.clear()
+                try:
+                    if result := self._step():
+                        return result
+                except ApiFailure as failure:
+                    self._ride_out(failure)
+                # A large cluster takes a while to judge, and its watches get as long to catch up.
+                time.sleep(min(max(_REST, time.monotonic() - began), _TICK))
+                changed.wait(_TICK if not self._ready_since else _REST)
+        finally:
+            self._watcher.stop()

@@ -1,61 +1,91 @@
-"""Why a node offers no GPU: one finding, about the earliest stage that it hasn't passed."""
+"""All that a cluster's snapshot shows to be wrong, with what is known of its hosts. Causes come first."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+
 from .._cluster import objects
+from .._cluster.logs import UNREADABLE
 from .._cluster.objects import Object
 from .._cluster.snapshot import Cluster
-from .._cluster.stages import PCI_LABELS, Progress
-from . import pods
-from .finding import Finding, error, merged
+from .._cluster.stages import STAGES, Progress
+from .._host.snapshot import Host
+from . import joined, nodes, nvidiadrivers, operator
+from .finding import Finding, error, errors, merged, warning
+
+_ESSENTIAL = ("nodes", "policies", "daemonsets", "pods")
 
 
-def _policy_status(cluster: Cluster) -> list[str]:
-    conditions = objects.field(cluster.policy, "status", "conditions", default=[])
-    said = [f"{each['reason']} {each.get('message', '')}" for each in conditions if each["status"] == "True"]
-    return [f"ClusterPolicy says {objects.field(cluster.policy, 'status', 'state', default='nothing yet')}", *said]
+def is_blind(cluster: Cluster, essential: tuple[str, ...] = _ESSENTIAL) -> bool:
+    return any(kind in cluster.unread for kind in essential)
 
 
-def stuck_operator(cluster: Cluster) -> Object | None:
-    own = [pod for pod in cluster.pods if objects.labels(pod).get("app") == "gpu-operator"]
-    return None if any(map(objects.is_ready, own)) else next(iter(own), None)
+def unread(cluster: Cluster, essential: tuple[str, ...] = _ESSENTIAL) -> Iterator[Finding]:
+    refusals = [
+        *cluster.unread.values(),
+        *(log["current"] for log in cluster.logs.values() if log["current"].startswith(UNREADABLE)),
+    ]
+    remedy = "Use credentials that may list and watch them, and read pods' logs."
+    if is_blind(cluster, essential):
+        cause = "The API refuses to list what the cluster must be judged by."
+        yield error("evidence-missing", "cluster", cause=cause, remedy=remedy, evidence=refusals[:8])
+    elif refusals:
+        cause = "Some of the cluster couldn't be read, so there may be faults that aren't reported."
+        yield warning("evidence-missing", "cluster", cause=cause, remedy=remedy, evidence=refusals[:8])
 
 
-def _no_operator(subject: str) -> Finding:
-    cause = "The cluster has no ClusterPolicy, so no GPU Operator is at work."
-    return error("operator-absent", subject, cause=cause, remedy="Run gpuready.nvidia.site.")
+def stuck_pods(cluster: Cluster, progress: list[Progress]) -> list[Object]:
+    """Those whose logs the diagnosis would read."""
+    monitors = [pod for at in progress if at.stage == "ready" for _, pod in nodes.failing_monitors(cluster, at.node)]
+    return [pod for pod in (operator.stuck_pod(cluster), *(at.pod for at in progress), *monitors) if pod]
 
 
-def _no_labels(cluster: Cluster, subject: str) -> Finding:
-    return error(
-        "nfd-labels-missing",
-        subject,
-        cause="Node Feature Discovery hasn't marked a GPU, so the operator deploys nothing, whatever its status says.",
-        remedy=f"Check that its master and workers run, and that they write the label {PCI_LABELS[0]}.",
-        evidence=_policy_status(cluster),
+def _without_gpu_nodes(cluster: Cluster) -> list[Finding]:
+    """No node is known to have a GPU. If NFD is kept off some, that may be why."""
+    if not cluster.policy:
+        return [operator.absent("cluster")]
+    unlabelled = [nodes.explain(cluster, Progress(objects.name(node), "labels")) for node in cluster.nodes]
+    reasons = [each for each in unlabelled if each["code"] != "nfd-labels-missing"]
+    is_nowhere = bool(reasons) and len(reasons) == len(unlabelled)
+    missing = nodes.no_labels(cluster, "cluster")
+    return [*reasons, missing] if is_nowhere else [missing, *({**each, "severity": "warning"} for each in reasons)]  # type: ignore[list-item]
+
+
+def _of_nodes(
+    cluster: Cluster, progress: list[Progress], hosts: Mapping[str, Host], *, is_explained: bool
+) -> Iterator[Finding]:
+    for at in sorted(progress, key=lambda each: STAGES.index(each.stage)):
+        if at.stage == "ready":
+            yield from nodes.amiss(cluster, at.node)
+            continue
+        found: Finding | None = {**nodes.explain(cluster, at), "stage": at.stage}
+        found = joined.with_host(found, at, hosts[at.node]) if found and at.node in hosts else found
+        # What merely waits for the operator is no second cause.
+        is_waiting = found and found["code"] in ("daemonset-missing", "node-not-selected", "pod-missing")
+        is_churning = (
+            at.daemonset
+            and objects.name(at.daemonset) in cluster.recreated
+            and found
+            and found["code"] == "pod-not-ready"
+        )
+        if found and not (is_explained and (is_waiting or is_churning)):
+            yield found
+
+
+def diagnose(cluster: Cluster, progress: list[Progress], hosts: Mapping[str, Host] | None = None) -> list[Finding]:
+    """`hosts` are by their Nodes' names. Where a host's own findings explain a node, it gets no other."""
+    if is_blind(cluster):
+        return list(unread(cluster))
+    has_outage = not progress or any(at.stage != "ready" for at in progress)
+    breakdown = operator.breakdown(cluster) if cluster.policy else None
+    whole = [
+        *([breakdown if has_outage else {**breakdown, "severity": "warning"}] if breakdown else []),
+        *nvidiadrivers.findings(cluster),
+    ]
+    of_nodes = (
+        list(_of_nodes(cluster, progress, hosts or {}, is_explained=bool(errors(whole))))
+        if progress
+        else _without_gpu_nodes(cluster)
     )
-
-
-def _explain(cluster: Cluster, at: Progress) -> Finding:
-    if at.stage == "node":
-        return pods.node_down(cluster, at.node)
-    if at.stage == "operator":
-        return _no_operator(at.node)
-    if at.stage == "labels":
-        return _no_labels(cluster, at.node)
-    if at.stage == "resources":
-        cause = "The device plugin runs, but the node offers no GPU."
-        remedy = "Read the device plugin's log on the node: it names the GPUs that it found unhealthy."
-        return error("gpu-not-advertised", at.node, cause=cause, remedy=remedy)
-    if at.pod is None and (operator := stuck_operator(cluster)):
-        return pods.not_running(cluster, operator, "The GPU Operator's own pod")
-    if at.daemonset:
-        return pods.not_served(cluster, at.daemonset, cluster.nodes_by_name[at.node])
-    cause, remedy = f"The operator hasn't created the {at.stage}'s DaemonSet.", "Read the operator's log."
-    return error("daemonset-missing", at.node, cause=cause, remedy=remedy, evidence=_policy_status(cluster))
-
-
-def diagnose(cluster: Cluster, nodes: list[Progress]) -> list[Finding]:
-    if not nodes:
-        return [_no_labels(cluster, "cluster") if cluster.policy else _no_operator("cluster")]
-    return merged(_explain(cluster, at) for at in nodes if at.stage != "ready")
+    findings = [*whole, *of_nodes, *operator.warnings(cluster), *unread(cluster)]
+    return merged([*findings, *(operator.false_ready(cluster) if errors(findings) else [])])

@@ -6,14 +6,23 @@ import re
 from collections.abc import Iterable
 from typing import Any, Literal, TypedDict
 
+from .redaction import redacted, without_credentials
+
 Severity = Literal["error", "warning", "info"]
 
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+# With those that reorder text, by which a name could be made to read as another.
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_LINE = 500
 
 
-class Finding(TypedDict):
+class _Context(TypedDict, total=False):
+    stage: str  # of a node that is stuck there
+    hopeless: bool  # waiting won't mend it. False: not if the try that is under way fails too
+    subjects: list[str]  # all that a merged finding stands for
+    count: int
+
+
+class Finding(_Context):
     code: str
     severity: Severity
     subject: str
@@ -33,10 +42,6 @@ class Failure(Exception):
         return {"failed": True, "msg": str(self), "findings": self.findings}
 
 
-def without_credentials(text: str) -> str:
-    return _URL_CREDENTIALS.sub("***@", text)
-
-
 def printable(text: str) -> str:
     """Text from a host or a cluster, made safe to show: one line, no terminal escapes, no URL passwords."""
     return _CONTROL_CHARACTERS.sub("?", without_credentials(text))
@@ -45,7 +50,8 @@ def printable(text: str) -> str:
 def finding(
     severity: Severity, code: str, subject: str, *, cause: str, remedy: str, evidence: Iterable[str] = ()
 ) -> Finding:
-    lines = [printable(line.strip())[:_LONGEST_LINE] for text in evidence for line in text.splitlines() if line.strip()]
+    shown = (line.strip()[: 4 * _LONGEST_LINE] for text in evidence for line in text.splitlines() if line.strip())
+    lines = [printable(redacted(line))[:_LONGEST_LINE] for line in shown]
     return {
         "code": code,
         "severity": severity,
@@ -69,8 +75,9 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def describe(found: Finding) -> list[str]:
+    stage = f", at stage {found['stage']}" if "stage" in found else ""
     return [
-        f"{found['severity']} {found['code']} ({found['subject']}): {found['cause']}",
+        f"{found['severity']} {found['code']} ({found['subject']}){stage}: {found['cause']}",
         *(f"  | {line}" for line in found["evidence"]),
         f"  Remedy: {found['remedy']}",
     ]
@@ -83,7 +90,10 @@ def merged(findings: Iterable[Finding], named: int = 5) -> list[Finding]:
         groups.setdefault((each["severity"], each["code"], each["cause"], each["remedy"]), []).append(each)
     result: list[Finding] = []
     for group in groups.values():
-        subjects = list(dict.fromkeys(each["subject"] for each in group))
+        subjects = list(dict.fromkeys(name for each in group for name in each.get("subjects", [each["subject"]])))
         others = f" and {len(subjects) - named} more" if len(subjects) > named else ""
-        result.append({**group[0], "subject": ", ".join(subjects[:named]) + others})
+        first = max(group, key=lambda each: each.get("hopeless", False))
+        result.append(
+            {**first, "subject": ", ".join(subjects[:named]) + others, "subjects": subjects, "count": len(subjects)}
+        )
     return sorted(result, key=lambda each: ("error", "warning", "info").index(each["severity"]))

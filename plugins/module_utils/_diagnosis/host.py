@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .._host import pci
 from .._host.snapshot import Host
 from .._versions import numbers
-from . import driver, runtime, upkeep
+from . import driver, runtime, toolkit, upkeep
 from .finding import Finding, error, finding, warning
 
 TOOLKIT_SECURITY_FLOOR = "1.19.1"
@@ -75,6 +75,7 @@ def diagnose(host: Host, name: str) -> list[Finding]:
         *_driver(host, name),
         *(runtime.findings(host["runtime"], name) if host["runtime"] else []),
         *old_toolkit(min(host["toolkit"]["packages"].values(), key=numbers, default=None), name),
+        *toolkit.findings(host, name),
         *_passthrough(host, name),
         *_unread(host, name),
     ]

@@ -3,129 +3,106 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from .._cluster import objects
 from .._cluster.objects import Object
 from .._cluster.snapshot import Cluster
+from . import signs
 from .finding import Finding, error
 
-
-@dataclass(frozen=True)
-class Sign:
-    pattern: str
-    code: str
-    cause: str
-    remedy: str
+_LAST_LINES = 10
 
 
-_SIGNS = (
-    Sign(
-        r"ErrImagePull|ImagePullBackOff|InvalidImageName|ErrImageNeverPull",
-        "image-pull-failed",
-        "its image can't be pulled",
-        "Check the image's name and tag, the pull secret, and that the node can reach the registry.",
-    ),
-    Sign(
-        r"no runtime for \\?\"[\w.-]+\\?\" is configured",
-        "runtime-handler-missing",
-        "the node's container runtime lacks the handler of its RuntimeClass",
-        "Run gpuready.nvidia.site with this node in the inventory.",
-    ),
-    Sign(
-        r"nvidia-container-runtime\S*: no such file|nvidia-c(tk|di-hook)\S*: no such file",
-        "stale-runtime-binary",
-        "a program of the Container Toolkit is missing on the node",
-        "Reinstall the toolkit, and keep one owner for it in the whole cluster.",
-    ),
-    Sign(
-        r"unresolvable CDI devices",
-        "cdi-device-unresolvable",
-        "no CDI spec on the node names the GPU that it was given",
-        "Restart the device plugin's pod on the node, which writes the spec to /var/run/cdi.",
-    ),
-    Sign(
-        r"failed to validate the driver|failed to run command 'nvidia-smi'",
-        "host-driver-not-found",
-        "the validator finds no working driver on the node",
-        "Make /usr/bin/nvidia-smi succeed on the host.",
-    ),
-    Sign(
-        r"could not load NVML|libnvidia-ml\.so\.1: cannot open|nvidia-smi\\?\"?: (executable file )?not found",
-        "runtime-not-selected",
-        "the runtime started it without the GPU's driver",
-        "Check that containerd has CDI on and that its nvidia handler runs nvidia-container-runtime.",
-    ),
-)
-
-
-def _evidence(cluster: Cluster, pod: Object) -> list[str]:
-    container = objects.blocking_container(pod) or {}
+def _said_of(cluster: Cluster, pod: Object, container: Object) -> list[str]:
     states = [*container.get("state", {}).values(), *container.get("lastState", {}).values()]
     said = [
         f"{state['reason']}: {state.get('message') or state.get('exitCode', '')}"
         for state in states
         if "reason" in state
     ]
-    # A warning from before the container started is history, not a cause.
-    started = container and ("waiting" not in container.get("state", {}) or container.get("restartCount"))
+    # A warning from before the container started is history, not a cause. That of a probe isn't.
+    warnings = [each for each in cluster.warnings(pod) if not objects.has_run(container) or "probe failed" in each]
     return [
-        f"pod {pod['metadata']['namespace']}/{objects.name(pod)}, container {container.get('name', '(none started)')}",
         *(line.rstrip(": ") for line in said),
         pod.get("status", {}).get("message", ""),
         objects.condition(pod, "PodScheduled").get("message", ""),
-        "" if started else cluster.latest_warning(pod),
-        cluster.logs.get(objects.name(pod), ""),
+        *warnings,
     ]
+
+
+def by_sign(sign: signs.Sign, subject: str, title: str, evidence: list[str], *, is_running: bool = False) -> Finding:
+    found = error(sign.code, subject, cause=f"{title} can't run: {sign.cause}.", remedy=sign.remedy, evidence=evidence)
+    return {**found, "hopeless": not is_running} if sign.is_hopeless else found
 
 
 def not_running(cluster: Cluster, pod: Object, title: str) -> Finding:
     """`title` names the pod in a way that is the same on every node, so that findings merge."""
-    evidence = _evidence(cluster, pod)
-    subject = objects.node_of(pod) or objects.name(pod)
-    for sign in _SIGNS:
-        if re.search(sign.pattern, "\n".join(evidence)):
-            return error(
-                sign.code, subject, cause=f"{title} can't run: {sign.cause}.", remedy=sign.remedy, evidence=evidence
-            )
+    container, subject = objects.blocking_container(pod) or {}, objects.node_of(pod) or objects.name(pod)
+    said, log = _said_of(cluster, pod, container), cluster.log_of(pod) or {"current": "", "previous": ""}
+    place = (
+        f"pod {pod['metadata']['namespace']}/{objects.name(pod)}, container {container.get('name', '(none started)')}"
+    )
+    tails = [
+        *(["Its last run:", *log["previous"].splitlines()[-_LAST_LINES:], "Now:"] if log["previous"] else []),
+        *log["current"].splitlines()[-_LAST_LINES:],
+    ]
+    is_running = "running" in container.get("state", {})
+    # A container that has only just begun a step hasn't stalled at it.
+    texts = ["\n".join([*said, log["current"], "..." if is_running else ""]), log["previous"]]
+    if known := next(filter(None, map(signs.recognise, texts)), None):
+        line = [] if known[1] in (*said, *tails) else [known[1], "..."]
+        return by_sign(known[0], subject, title, [place, *said, *line, *tails], is_running=is_running)
+    which = f", at its container {container['name']}" if container else ""
+    cause = f"{title} {'keeps failing' if container.get('restartCount') else 'has not come up'}{which}."
     remedy = "Read the evidence, then `kubectl describe` and `kubectl logs` of that pod."
-    return error("pod-not-ready", subject, cause=f"{title} hasn't come up.", remedy=remedy, evidence=evidence)
+    return error("pod-not-ready", subject, cause=cause, remedy=remedy, evidence=[place, *said, *tails])
 
 
 def refused(cluster: Cluster, daemonset: Object, subject: str) -> Finding | None:
-    refusal = cluster.latest_warning(daemonset)
-    if not re.search(r"forbidden|denied|insufficient quota", refusal):
+    refusal = next(iter(cluster.warnings(daemonset)), "")
+    if not re.search(r"forbidden|denied|insufficient quota|unable to admit", refusal):
         return None
-    return error(
+    found = error(
         "admission-denied",
         subject,
         cause=f"The cluster refuses to admit the pods of {objects.name(daemonset)}.",
         remedy="Label the namespace pod-security.kubernetes.io/enforce=privileged, or lift the policy or quota named above.",
         evidence=[refusal],
     )
+    # These are refused in the same words, until whatever is installing them has made the rest.
+    return (
+        found if re.search(r"(?i)(serviceaccount|runtimeclass) \S+ not found", refusal) else {**found, "hopeless": True}
+    )
+
+
+def tainted(daemonset: Object, node: Object) -> Finding | None:
+    if not (taints := objects.untolerated_taints(daemonset, node)):
+        return None
+    found = error(
+        "taint-not-tolerated",
+        objects.name(node),
+        cause=f"A taint keeps {objects.name(daemonset)} off the node.",
+        remedy="Tolerate it. For the operator, in daemonsets.tolerations, node-feature-discovery.worker.tolerations and each NVIDIADriver.",
+        evidence=taints,
+    )
+    return {**found, "hopeless": True}
 
 
 def not_served(cluster: Cluster, daemonset: Object, node: Object) -> Finding:
     """Why the node has no ready, current pod of this DaemonSet."""
     title, subject = objects.name(daemonset), objects.name(node)
     pod = cluster.pods_of(daemonset).get(subject)
+    if unmet := objects.unmet_selectors(daemonset, node):
+        cause, remedy = f"The node lacks a label that {title} selects.", "If someone switched it off, set it back."
+        return error("node-not-selected", subject, cause=cause, remedy=remedy, evidence=unmet)
+    if (taint := tainted(daemonset, node)) and not (pod and objects.is_failing(pod)):
+        return taint
     if pod and objects.is_ready(pod):
         remedy = "With the OnDelete strategy, delete the pod. Otherwise look for a node that holds the rollout up."
         return error("pod-outdated", subject, cause=f"The pod of {title} is of an old revision.", remedy=remedy)
     if pod:
         return not_running(cluster, pod, f"The pod of {title}")
-    if taints := objects.untolerated_taints(daemonset, node):
-        return error(
-            "taint-not-tolerated",
-            subject,
-            cause=f"A taint keeps {title} off the node.",
-            remedy="Tolerate it. For the operator, in both daemonsets.tolerations and node-feature-discovery.worker.tolerations of gpu_operator_values.",
-            evidence=taints,
-        )
-    if unmet := objects.unmet_selectors(daemonset, node):
-        cause, remedy = f"The node lacks a label that {title} selects.", "If someone switched it off, set it back."
-        return error("node-not-selected", subject, cause=cause, remedy=remedy, evidence=unmet)
-    cause, remedy = f"{title} has no pod on the node.", "Check its node affinity, and that the controller manager runs."
+    cause, remedy = f"{title} has no pod on the node.", "Check that the controller manager runs."
     return refused(cluster, daemonset, subject) or error("pod-missing", subject, cause=cause, remedy=remedy)
 
 

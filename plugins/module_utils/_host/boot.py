@@ -19,6 +19,7 @@ class Boot(TypedDict):
     files: dict[str, str]  # ours, and NVIDIA's modprobe options
     initramfs_tool: str | None
     initramfs_is_stale: bool  # older than our blacklist, so nouveau may still load from it
+    lacks_device_links: bool
 
 
 def boot(system: System, kernels: Kernels) -> Boot:
@@ -32,4 +33,5 @@ def boot(system: System, kernels: Kernels) -> Boot:
         "files": {path: text for path, text in {**relevant, **own}.items() if text},
         "initramfs_tool": next(filter(system.which, ("update-initramfs", "dracut")), None),
         "initramfs_is_stale": 0 < built < system.modified(BLACKLIST_FILE),
+        "lacks_device_links": system.exists("/dev/nvidiactl") and not system.exists("/dev/char/195:255"),
     }

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
-from .._diagnosis.finding import without_credentials
+from .._diagnosis.redaction import without_credentials
 from .system import System
 
 RPM_FOLDERS = {"dnf": "/etc/yum.repos.d", "zypper": "/etc/zypp/repos.d"}

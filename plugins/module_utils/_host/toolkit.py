@@ -31,6 +31,7 @@ class Toolkit(TypedDict):
     runtime_path: str | None
     ctk_path: str | None
     config: str
+    missing_ldconfig: str | None  # that the config names
     cdi_specs: list[CdiSpec]  # those of nvidia.com/gpu; the device plugin keeps its own, of another kind
 
 
@@ -48,11 +49,16 @@ def _cdi_specs(system: System) -> list[CdiSpec]:
 def toolkit(system: System, packages: Packages) -> Toolkit:
     installed = {name: packages["installed"][name] for name in PACKAGES if name in packages["installed"]}
     versions = set(installed.values())
+    config = system.read(CONFIG_FILE)[:65536]
+    ldconfig = re.search(r'(?m)^\s*ldconfig\s*=\s*"@(/[^"\n]+)"', config)
+    # The toolkit itself falls back from ldconfig.real to ldconfig.
+    is_missing = ldconfig and not any(map(system.exists, (ldconfig.group(1), ldconfig.group(1).removesuffix(".real"))))
     return {
         "version": versions.pop() if len(installed) == len(PACKAGES) and len(versions) == 1 else None,
         "packages": installed,
         "runtime_path": system.which("nvidia-container-runtime"),
         "ctk_path": system.which("nvidia-ctk"),
-        "config": system.read(CONFIG_FILE)[:65536],
+        "config": config,
+        "missing_ldconfig": ldconfig.group(1) if ldconfig and is_missing else None,
         "cdi_specs": _cdi_specs(system),
     }

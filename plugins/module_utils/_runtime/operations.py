@@ -9,7 +9,8 @@ import shutil
 import tempfile
 from typing import Any
 
-from .._diagnosis.finding import Failure, error, without_credentials
+from .._diagnosis.finding import Failure, error
+from .._diagnosis.redaction import without_credentials
 from .._distributions import DISTRIBUTIONS, PLAIN
 from .._host import kubernetes, services
 from .._host.runtime import runtime as describe

@@ -43,10 +43,12 @@ def _on(delegate: str, path: str) -> str:
     return os.path.abspath(os.path.expanduser(path)) if delegate == CONTROLLER else path
 
 
-def locate(observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str]) -> dict[str, Any]:
+def locate(
+    observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str], *, even_without_gpus: bool = False
+) -> dict[str, Any]:
     settings = observed.settings
     delegate, given = settings["gpuready_cluster_delegate"], settings["gpuready_kubeconfig"]
-    wanted = not given and any(member.has_gpu for member in observed.members)
+    wanted = not given and (even_without_gpus or any(member.has_gpu for member in observed.members))
     control_plane = _control_plane(observed, inventory, address_of) if wanted else None
     admin = next(
         (

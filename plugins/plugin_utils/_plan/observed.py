@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
+from ...module_utils._cluster.failures import ApiFailure
 from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding, error
 from ...module_utils._host.snapshot import Host
@@ -70,6 +71,9 @@ def everything(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
         return found
     cluster, helm = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_helm")
     chart = registered(variables, "__gpu_plan_survey")["local_chart"] or found.settings["gpu_operator_chart"]
+    # A plan from half a cluster could install a second NFD, or a second operator.
+    forbidden = [why for kind, why in cluster.get("unread", {}).items() if kind != "events"]
+    cluster = ApiFailure(403, "cluster", forbidden[0]).result() if forbidden else cluster
     return replace(
         found,
         settings={**found.settings, "gpu_operator_chart": chart},

@@ -24,7 +24,7 @@ _ROLES = Path(__file__).parents[3] / "roles"
 _PLAY_VARIABLES = ("gpuready_hosts",)
 _UNSUPPORTED = ("gpu_operator_values_files", "gpu_operator_drivers")  # ignoring them would install something else
 _FOR_THE_WHOLE_RUN = re.compile(
-    r"gpu_operator_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size)|nvidia_runtime_create_class"
+    r"gpu_(operator|doctor)_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size)|nvidia_runtime_create_class"
 )
 
 _URL = (r"(https?|file)://[^\s@#\[\]'\"]+", "an http, https or file URL with no password, space or quote in it")
@@ -123,7 +123,7 @@ def _invalid(subject: str, cause: str) -> Finding:
 def _misspelt(names: Iterable[str], host: str) -> Iterable[Finding]:
     known = [*specs(), *_PLAY_VARIABLES]
     for name in names:
-        ours = name.startswith(("gpuready_", "gpu_operator_", "nvidia_")) and name not in known
+        ours = name.startswith(("gpuready_", "gpu_operator_", "gpu_doctor_", "nvidia_")) and name not in known
         if ours and (close := difflib.get_close_matches(name, known, 1, 0.9)):
             yield warning("setting-unknown", host, cause=f"{name} has no effect.", remedy=f"Did you mean {close[0]}?")
 

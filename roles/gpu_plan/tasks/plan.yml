@@ -2,25 +2,8 @@
 - name: Look at the host
   ansible.builtin.import_tasks: probe.yml
 
-- name: Read the settings
-  gpuready.nvidia._settings:
-  register: __gpu_plan_settings
-  no_log: true
-
-- name: Check the settings, and look for the cluster
-  gpuready.nvidia._survey:
-  register: __gpu_plan_survey
-  run_once: true
-
-- name: Fetch the kubeconfig
-  gpuready.nvidia._kubeconfig:
-  register: __gpu_plan_access
-  run_once: true
-  delegate_to: "{{ __gpu_plan_survey.control_plane or 'localhost' }}"
-  become: true
-  when:
-    - "'operator' in __gpu_plan_parts or ('runtime' in __gpu_plan_parts and __gpu_plan_survey.wants_class)"
-    - __gpu_plan_survey.control_plane is truthy or __gpu_plan_survey.kubeconfig is truthy
+- name: Find the cluster
+  ansible.builtin.import_tasks: survey.yml
 
 - name: Look at the cluster
   ansible.builtin.include_tasks: with_cluster.yml

@@ -3,6 +3,7 @@
 - name: Work on the cluster
   run_once: true
   delegate_to: "{{ __gpu_plan_survey.delegate }}"
+  ignore_unreachable: "{{ __gpu_plan_is_lenient | default(false) }}"
   module_defaults:
     group/gpuready.nvidia.cluster: "{{ __gpu_plan_access.options }}"
   vars:

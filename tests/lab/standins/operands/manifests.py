@@ -63,6 +63,19 @@ def _plugin_environment(spec):
     return {**env, **{entry["name"]: entry["value"] for entry in spec["devicePlugin"].get("env", [])}}
 
 
+def driver_daemonset(spec, name, selector):
+    init = [_container("k8s-driver-manager", spec["driver"], "true")]
+    main = _container("nvidia-driver-ctr", spec["driver"], "exec nvidia-driver")
+    main["startupProbe"] = {"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 60}
+    daemonset = _daemonset(spec, name, ["gpu.deploy.driver"], init, main, runtime_class=False, strategy="OnDelete")
+    daemonset["metadata"]["labels"] = {
+        **daemonset["metadata"]["labels"],
+        "app.kubernetes.io/component": "nvidia-driver",
+    }
+    daemonset["spec"]["template"]["spec"]["nodeSelector"] |= selector
+    return daemonset
+
+
 def daemonsets(spec):
     def validation(component, **env):
         return _container(f"{component}-validation", spec["validator"], "nvidia-validator", COMPONENT=component, **env)
@@ -76,11 +89,8 @@ def daemonsets(spec):
     ]
     main = _container("nvidia-operator-validator", spec["validator"], STAY)
     yield _daemonset(spec, "nvidia-operator-validator", ["gpu.deploy.operator-validator"], steps, main)
-    if spec["driver"]["enabled"]:
-        init = [_container("k8s-driver-manager", spec["driver"], "true")]
-        main = _container("nvidia-driver-ctr", spec["driver"], "exec nvidia-driver")
-        options = {"runtime_class": False, "strategy": "OnDelete"}
-        yield _daemonset(spec, "nvidia-driver-daemonset", ["gpu.deploy.driver"], init, main, **options)
+    if spec["driver"]["enabled"] and not spec["driver"].get("useNvidiaDriverCRD"):
+        yield driver_daemonset(spec, "nvidia-driver-daemonset", {})
     if spec["toolkit"]["enabled"]:
         env = {entry["name"]: entry["value"] for entry in spec["toolkit"].get("env", [])}
         main = _container("nvidia-container-toolkit-ctr", spec["toolkit"], "exec nvidia-toolkit", **env)

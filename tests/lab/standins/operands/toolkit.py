@@ -16,7 +16,6 @@ FOLDER = "/usr/local/nvidia/toolkit"
 DROP_IN = os.environ.get("RUNTIME_DROP_IN_CONFIG", "/etc/containerd/conf.d/99-nvidia.toml")
 root = Path("/host" + os.environ.get("CONTAINERD_CONFIG", "/etc/containerd/config.toml"))
 
-stay_healthy()
 shutil.copytree("/opt/toolkit", f"/host{FOLDER}", dirs_exist_ok=True)
 config = {"version": 2, **(tomllib.loads(root.read_text()) if root.exists() else {})}
 handler = {**labconfig.RUNC, "options": {"BinaryName": f"{FOLDER}/nvidia-container-runtime"}}
@@ -30,4 +29,5 @@ with socket.socket(socket.AF_UNIX) as connection:
     if connection.connect_ex(f"/host{address}"):
         sys.exit(f"unable to dial: dial unix {address}: connect: no such file or directory")
     os.kill(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0], signal.SIGHUP)
+stay_healthy()
 signal.pause()

@@ -1,0 +1,73 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: judge the evidence or a stored bundle, write the reports, and print a summary."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, ClassVar
+
+from ..module_utils import _files
+from ..module_utils._diagnosis.finding import Failure, describe, error
+from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._doctor import bundle, collection, page, report
+from ..plugin_utils._plan import observed
+
+_SEVERITIES = ("error", "warning", "info")
+_MOST_SHOWN, _LINES_EACH = 10, 4
+
+
+def _judge_stored(path: str) -> tuple[report.Report, str]:
+    stored = bundle.load(path)
+    try:
+        found = report.make(stored)
+        return found, page.render(found)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as problem:
+        raise bundle.unusable(path, f"A part of it is missing or has been changed ({problem!r:.100}).") from None
+
+
+def _write(folder: str, files: dict[str, bytes]) -> None:
+    try:
+        for name, content in files.items():
+            _files.replace(os.path.join(folder, name), content)
+    except OSError as problem:
+        remedy = "Name a folder that can be written to as gpu_doctor_output_dir."
+        raise Failure(error("file-inaccessible", folder, cause=f"{problem.strerror}.", remedy=remedy)) from None
+
+
+def _summary(found: report.Report) -> list[str]:
+    brief = [describe({**each, "evidence": each["evidence"][-_LINES_EACH:]}) for each in found["findings"]]
+    rest = [f"... and {len(brief) - _MOST_SHOWN} more in the report."] if len(brief) > _MOST_SHOWN else []
+    return [report.headline(found), *(line for each in brief[:_MOST_SHOWN] for line in each), *rest]
+
+
+class ActionModule(ControllerAction):
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"has_hosts": {"type": "bool", "required": True}}
+
+    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        seen = observed.hosts(variables, variables["ansible_play_batch"])
+        settings, files = seen.settings, {}
+        if settings["gpu_doctor_from_bundle"]:
+            found, html = _judge_stored(os.path.expanduser(settings["gpu_doctor_from_bundle"]))
+        else:
+            # Judged from the bundle, and not from what it was made of, so that it gives the same findings later.
+            collected = collection.collect(variables, seen, has_hosts=arguments["has_hosts"])
+            found = report.make(collected)
+            html, files = page.render(found), {"bundle.json.gz": bundle.packed(collected)}
+        files |= {"report.json": json.dumps(found, indent=1).encode(), "report.html": html.encode(errors="replace")}
+
+        folder = os.path.abspath(os.path.expanduser(settings["gpu_doctor_output_dir"]))
+        if not self._task.check_mode:
+            _write(folder, files)
+        written = [] if self._task.check_mode else [f"In {folder}: {', '.join(sorted(files, reverse=True))}"]
+        result = {**self.show([*_summary(found), *written]), "ready": found["ready"], "findings": found["findings"]}
+        fail_on = settings["gpu_doctor_fail_on"]
+        grave = _SEVERITIES[: _SEVERITIES.index(fail_on) + 1] if fail_on in _SEVERITIES else ()
+        if codes := dict.fromkeys(each["code"] for each in found["findings"] if each["severity"] in grave):
+            return {
+                "failed": True,
+                "ready": found["ready"],
+                "msg": f"gpu_doctor_fail_on is {fail_on}: {', '.join(codes)}",
+            }
+        return result

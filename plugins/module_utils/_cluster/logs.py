@@ -1,0 +1,68 @@
+"""The tails of the logs of pods that are stuck. Each is a request through a kubelet, so their number is bounded."""
+
+from __future__ import annotations
+
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._diagnosis.redaction import redacted
+from . import objects
+from .failures import ApiFailure
+from .objects import Object
+from .snapshot import Log
+
+if TYPE_CHECKING:
+    from .api import Api
+
+UNREADABLE = "(The log couldn't be read: "
+_LINES = 60  # the cause of a failed build is followed by the installer's advice
+_AT_ONCE = 8
+_SECONDS = 10
+
+
+def sample(pods: Iterable[Object], most: int) -> list[Object]:
+    """Of those that have run, taking turns among the ways in which they fail."""
+    groups: dict[tuple[object, ...], list[Object]] = {}
+    for pod in pods:
+        if objects.has_run(objects.blocking_container(pod)):
+            groups.setdefault(objects.symptom(pod), []).append(pod)
+    return [pod for turn in itertools.zip_longest(*groups.values()) for pod in turn if pod][:most]
+
+
+def _read(api: Api, pod: Object) -> Log:
+    container = objects.blocking_container(pod) or {}
+
+    def tail(*, previous: bool) -> str:
+        try:
+            return redacted(api.log(pod, container["name"], _LINES, previous=previous))
+        except ApiFailure as failure:
+            return "" if previous else f"{UNREADABLE}{failure.detail})"
+
+    # One that waits to restart has only its last run's log.
+    has_previous = container.get("restartCount") and "waiting" not in container.get("state", {})
+    return {"current": tail(previous=False), "previous": tail(previous=True) if has_previous else ""}
+
+
+def read(api: Api, pods: Iterable[Object], most: int = 200) -> dict[str, Log]:
+    """By pod name. Those that a kubelet doesn't send in time are left out."""
+    pending: queue.SimpleQueue[Object | None] = queue.SimpleQueue()
+    found: dict[str, Log] = {}
+    deadline, chosen = time.monotonic() + _SECONDS, sample(pods, most)
+
+    def work() -> None:
+        while (pod := pending.get()) and time.monotonic() < deadline:
+            found[objects.name(pod)] = _read(api, pod)
+
+    # Daemon threads, unlike an executor's, don't keep the module from ending.
+    workers = [threading.Thread(target=work, daemon=True) for _ in chosen[:_AT_ONCE]]
+    for each in (*chosen, *[None] * len(workers)):
+        pending.put(each)
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join(max(0, deadline - time.monotonic()))
+    return dict(found)

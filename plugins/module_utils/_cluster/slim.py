@@ -1,0 +1,94 @@
+"""The fields of API objects that the collection reads. All else is dropped as it arrives.
+
+A list of what to keep, and not of what to drop, so that no environment variable or command line can reach a bundle.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .objects import Object, field
+
+PROOF_ANNOTATION = "gpuready.nvidia/proof"
+TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+
+
+def _all(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, True)
+
+
+_METADATA = {
+    **_all("name", "namespace", "uid", "generation", "creationTimestamp", "deletionTimestamp", "labels"),
+    "ownerReferences": _all("kind", "name", "uid"),
+    "annotations": _all(
+        PROOF_ANNOTATION, TEMPLATE_GENERATION, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+    ),
+}
+_CONDITIONS = _all("type", "status", "reason", "message")
+_STATE = {name: _all("reason", "message", "exitCode") for name in ("waiting", "running", "terminated")}
+_CONTAINER_STATUS = {**_all("name", "image", "ready", "restartCount"), "state": _STATE, "lastState": _STATE}
+_POD_SPEC = {
+    **_all("nodeName", "nodeSelector", "tolerations", "runtimeClassName", "imagePullSecrets"),
+    "affinity": {"nodeAffinity": _all("requiredDuringSchedulingIgnoredDuringExecution")},
+    "containers": _all("name", "image"),
+}
+_OPERATOR_STATUS = {**_all("state", "namespace"), "conditions": _CONDITIONS}
+_KEPT: dict[str, dict[str, Any]] = {
+    "nodes": {
+        "spec": _all("taints", "unschedulable"),
+        "status": {
+            **_all("allocatable", "capacity"),
+            "conditions": _CONDITIONS,
+            "nodeInfo": _all(
+                "machineID", "bootID", "osImage", "kernelVersion", "kubeletVersion", "containerRuntimeVersion"
+            ),
+        },
+    },
+    "policies": {
+        "spec": {
+            **{
+                name: _all("enabled")
+                for name in ("toolkit", "gfd", "dcgm", "dcgmExporter", "migManager", "sandboxWorkloads")
+            },
+            "cdi": _all("enabled", "nriPluginEnabled"),
+            "operator": _all("runtimeClass"),
+            "driver": {
+                **_all("enabled", "version", "usePrecompiled", "useNvidiaDriverCRD"),
+                "upgradePolicy": _all("autoUpgrade"),
+            },
+            "devicePlugin": {"enabled": True, "config": _all("name", "default")},
+        },
+        "status": _OPERATOR_STATUS,
+    },
+    "drivers": {"spec": _all("nodeSelector", "default", "version", "usePrecompiled"), "status": _OPERATOR_STATUS},
+    "daemonsets": {"spec": {"updateStrategy": _all("type"), "template": {"spec": _POD_SPEC}}, "status": True},
+    "pods": {
+        "spec": {name: _POD_SPEC[name] for name in ("nodeName", "affinity")},
+        "status": {
+            **_all("phase", "reason", "message"),
+            "conditions": _CONDITIONS,
+            "containerStatuses": _CONTAINER_STATUS,
+            "initContainerStatuses": _CONTAINER_STATUS,
+        },
+    },
+    "events": {
+        **_all("type", "reason", "message", "lastTimestamp", "eventTime"),
+        "involvedObject": _all("kind", "name", "uid"),
+    },
+}
+_TOOLKITS_PATHS = ("CONTAINERD_SOCKET", "CONTAINERD_CONFIG", "RUNTIME_CONFIG_SOURCE", "RUNTIME_DROP_IN_CONFIG")
+
+
+def _only(value: Any, kept: Any) -> Any:
+    if kept is True:
+        return value
+    if isinstance(value, list):
+        return [_only(each, kept) for each in value]
+    return {name: _only(value[name], inner) for name, inner in kept.items() if value.get(name) is not None}
+
+
+def slim(kind: str, found: Object) -> Object:
+    result: Object = _only(found, {"metadata": _METADATA, **_KEPT[kind]})
+    if kind == "policies" and (env := field(found, "spec", "toolkit", "env")):
+        result["spec"]["toolkit"]["env"] = [each for each in env if each["name"] in _TOOLKITS_PATHS]
+    return result

@@ -1,0 +1,373 @@
+"""What the words of a container, a kubelet or the operator mean. The first sign that matches counts."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sign:
+    code: str
+    pattern: str
+    cause: str
+    remedy: str
+    is_hopeless: bool = False  # no restart of the pod can mend it
+
+
+_TAG_MISSING = r"(?:not found|manifest unknown|NotFound)"
+
+_IMAGES = (
+    Sign(
+        "olm-image-incomplete",
+        r'[Ii]mage (?:name |reference )?\\?"/:',
+        "its image has a version but no repository",
+        "Under OLM, give `repository` and `image` beside `version`.",
+        True,
+    ),
+    Sign(
+        "precompiled-tag-missing",
+        rf"/driver:[\d.]+-\d+\.\d+\.\d+-\S+.*{_TAG_MISSING}",
+        "there is no precompiled driver image for the node's kernel",
+        "Boot a kernel that has one, give a branch as driver.version, or turn usePrecompiled off.",
+        True,
+    ),
+    Sign(
+        "driver-image-os-missing",
+        rf"/driver:[\d.]+-[a-z]+[\d.]*.*{_TAG_MISSING}",
+        "there is no driver image of that version for the node's OS",
+        "Correct driver.version, which takes no OS suffix; or install the driver on the host.",
+        True,
+    ),
+    Sign(
+        "image-not-found",
+        rf"(?:pull|resolve).*(?:image|reference).*{_TAG_MISSING}|InvalidImageName|ErrImageNeverPull",
+        "its image doesn't exist",
+        "Correct the image's name and tag, or copy it to your registry.",
+        True,
+    ),
+    Sign(
+        "image-pull-failed",
+        r"ErrImagePull|ImagePullBackOff",
+        "its image can't be pulled",
+        "Check the pull secret, and that the node can reach the registry.",
+    ),
+)
+
+_DRIVER = (
+    Sign(
+        "driver-in-use",
+        r"cannot delete Pods with local storage|Auto drain of the node",
+        "workloads hold the GPU, so the old driver can't be unloaded",
+        "Evict the node's GPU pods, or reboot it.",
+        True,
+    ),
+    Sign(
+        "driver-preinstalled-conflict",
+        r"driver is in use|already loaded with refcount",
+        "the node has a driver already, which is in use",
+        "Label the node nvidia.com/gpu.deploy.driver=false, or set driver.enabled=false if every node has its own.",
+        True,
+    ),
+    Sign(
+        "driver-egress-blocked",
+        r"Temporary failure resolving|Could not resolve host|got 'NOSPLIT'|Failed to download metadata|Updating the package cache\.\.\.\s*\Z",
+        "it can't reach the package repositories that it builds from",
+        "Give driver.env a proxy or driver.repoConfig a mirror, or use a host or precompiled driver.",
+    ),
+    Sign(
+        "package-repo-broken",
+        r"NO_PUBKEY|signature could not be verified|Conflicting values set for option",
+        "a package repository's signature isn't accepted",
+        "Use a newer driver image, or correct driver.repoConfig.",
+    ),
+    Sign(
+        "kernel-headers-unavailable",
+        r"Could not resolve Linux kernel version",
+        "its repositories have no headers for the node's kernel",
+        "Boot a current kernel of the distribution, give driver.repoConfig an archive, or use a host driver.",
+        True,
+    ),
+    Sign(
+        "package-version-conflict",
+        r"you have held broken packages|No package matching|Unable to find a match",
+        "a package that it needs can't be installed",
+        "Mirror the package that is named, or use another driver version.",
+    ),
+    Sign(
+        "driver-build-failed",
+        r"Bad return status for module build|GPL-only symbol|Failed CC version check|\.[ch]:\d+:\d+: (?:fatal )?error:|error occurred while performing the step: \"Building kernel modules",
+        "the driver doesn't compile for the node's kernel",
+        "Use a newer release of the driver, or an older kernel.",
+        True,
+    ),
+    Sign(
+        "secure-boot-unsigned",
+        r"Key was rejected by service|Loading of unsigned module is rejected|module load error: Operation not permitted",
+        "Secure Boot rejects the module that it built",
+        "Use signed modules on the host or a precompiled image, or turn Secure Boot off.",
+        True,
+    ),
+    Sign(
+        "selinux-denied",
+        r"NVML: Insufficient Permissions|could not insert 'nvidia': Permission denied",
+        "SELinux denies it the GPU's devices or modules",
+        "Read `ausearch -m avc` on the node, and correct the labels or the policy.",
+    ),
+    Sign(
+        "gpu-unsupported-by-branch",
+        r"supported through the NVIDIA \S+ Legacy|is not supported by the\b|NVRM: No NVIDIA GPU found",
+        "the driver's branch doesn't support the GPU",
+        "Use the branch that the message names: 580 for Maxwell to Volta, 470 for Kepler.",
+        True,
+    ),
+    Sign(
+        "module-flavour-wrong",
+        r"does not include the required GPU|requires use of the NVIDIA open kernel modules",
+        "the GPU needs the other flavor of kernel modules",
+        "Set driver.kernelModuleType to auto, or to the other flavor.",
+        True,
+    ),
+    Sign(
+        "pci-bar-unassigned",
+        r"PCI I/O region assigned to your NVIDIA device is invalid|BAR\d is 0M @",
+        "the GPU was given too little address space",
+        "Enable above-4G decoding, enlarge the virtual machine's 64-bit MMIO window, or boot with pci=realloc=on.",
+        True,
+    ),
+    Sign(
+        "nouveau-bound",
+        r"probe routine was not called for|already bound to (?i:nouveau|nova)|module load error: No such device|[Ff]ailed to unload nouveau",
+        "the kernel's own driver has the GPU",
+        "Blacklist nouveau and nova, rebuild the initramfs, and reboot.",
+    ),
+    Sign(
+        "vfio-bound",
+        r"already bound to vfio-pci",
+        "the GPU is reserved for passthrough",
+        "Unbind it from vfio-pci, or label the node nvidia.com/gpu.deploy.operands=false.",
+    ),
+    Sign(
+        "memory-hotplug-missing",
+        r"memory/auto_online_blocks",
+        "the node's kernel has no memory hotplug",
+        "Use operator v26.7 or later, or a host driver.",
+        True,
+    ),
+    Sign(
+        "mofed-wait",
+        r"waiting for mellanox ofed",
+        "it waits for the network drivers that RDMA needs",
+        "Install those first, and set driver.rdma.useHostMofed to match.",
+    ),
+    Sign(
+        "openshift-driver-toolkit",
+        r"(?i)rhcos[_-]image[_-]missing|entitlement-based fallback",
+        "OpenShift has no Driver Toolkit image for the node's RHCOS",
+        "Repair the image stream openshift/driver-toolkit, or let the cluster's upgrade finish.",
+    ),
+    Sign(
+        "fabric-manager",
+        r"system not yet initialized|don't match with driver version",
+        "the NVSwitch fabric isn't up",
+        "Run Fabric Manager at exactly the driver's version.",
+    ),
+    Sign(
+        "driver-library-mismatch",
+        r"Driver/library version mismatch|NVRM: API mismatch|nvidia-persistenced/socket: no such file",
+        "the node's kernel module and its libraries are of different versions",
+        "Reboot the node.",
+    ),
+    Sign(
+        "driver-too-old-for-cuda",
+        r"unsatisfied condition: cuda>=|CUDA driver version is insufficient",
+        "its image needs a newer driver",
+        "Upgrade the driver, or use an older image.",
+    ),
+    Sign(
+        "gpu-unhealthy",
+        r"XidCriticalError|device marked unhealthy|fallen off the bus|infoROM is corrupted",
+        "a GPU has a fault",
+        "Reboot the node. If the fault returns, have the GPU checked.",
+    ),
+    Sign(
+        "vgpu-guest",
+        r"License Status *: *Unlicensed",
+        "the vGPU has no licence",
+        "Give driver.licensingConfig a licence server.",
+    ),
+    Sign(
+        "tegra-unsupported",
+        r"Detected platform: unknown|\(nvgpu\)",
+        "the node seems to be a Tegra board, which the operator doesn't serve",
+        "Use JetPack's toolkit with the device plugin alone.",
+    ),
+    Sign(
+        "dev-char-symlink-failed",
+        r"error creating symlink creator|Failed to create symlinks under /dev/char|failed to determine major",
+        "it can't make the links in /dev/char",
+        "Make nvidia_uvm and nvidia_modeset load on the node.",
+    ),
+)
+
+_RUNTIME = (
+    Sign(
+        "containerd-paths-wrong",
+        r"unable to dial: dial unix",
+        "the toolkit looks for containerd's socket in the wrong place",
+        "Give toolkit.env the CONTAINERD_SOCKET of the node's distribution; gpuready.nvidia.plan names it.",
+        True,
+    ),
+    Sign(
+        "containerd-template-clobbered",
+        r"keys cannot contain \{ character",
+        "the toolkit was aimed at a template, which isn't TOML",
+        "Remove CONTAINERD_CONFIG from toolkit.env.",
+        True,
+    ),
+    Sign(
+        "containerd-config-version",
+        r"drop-in config version \d+ higher|unsupported config version|Runtime\.Name must be set",
+        "the toolkit and containerd disagree on the config's version",
+        "Use a current toolkit, with RUNTIME_CONFIG_SOURCE=file in toolkit.env.",
+    ),
+    Sign(
+        "containerd-wrong-binary",
+        r"failed to find plugin .* in path \[/opt/cni/bin\]",
+        "containerd runs on stock settings, and has lost its CNI plugins",
+        "Restore its config, and give toolkit.env RUNTIME_CONFIG_SOURCE=file.",
+    ),
+    Sign(
+        "crio-hook-missing",
+        r"failed to find runtime handler nvidia",
+        "CRI-O has no nvidia handler",
+        "Turn CDI on, or run gpuready.nvidia.site; and restart CRI-O, as a reload isn't enough.",
+    ),
+    Sign(
+        "runtime-handler-missing",
+        r"no runtime for \\?\"[\w.-]+\\?\" is configured",
+        "the node's container runtime lacks the handler of its RuntimeClass",
+        "Run gpuready.nvidia.site with this node in the inventory.",
+    ),
+    Sign(
+        "stale-runtime-binary",
+        r"nvidia-container-runtime\S*: no such file|nvidia-c(?:tk|di-hook)\S*: no such file",
+        "a program of the Container Toolkit is missing on the node",
+        "Reinstall the toolkit, and keep one owner for it in the whole cluster.",
+    ),
+    Sign(
+        "cgroup-driver-mismatch",
+        r"cgroup subsystem devices not found|expected cgroupsPath to be of format",
+        "its handler doesn't suit the node's cgroups",
+        "Give the nvidia handler runc's SystemdCgroup, and use a current toolkit.",
+    ),
+    Sign(
+        "cdi-device-unresolvable",
+        r"unresolvable CDI devices",
+        "no CDI spec on the node names the GPU that it was given",
+        "Restart the device plugin's pod on the node, which writes the spec to /var/run/cdi.",
+    ),
+    Sign(
+        "cdi-spec-stale",
+        r"lib\S+\.so\.\d{3}\.\d+\S*: no such file",
+        "a CDI spec names the libraries of another driver version",
+        "Write the spec again with `nvidia-ctk cdi generate`, and restart the device plugin.",
+    ),
+    Sign(
+        "ldconfig-wrong",
+        r"ldcache error",
+        "the toolkit's config names an ldconfig that doesn't work on the node",
+        "Correct `ldconfig` in /etc/nvidia-container-runtime/config.toml.",
+    ),
+    Sign(
+        "mount-not-shared",
+        r"is not a shared(?: or slave)? mount",
+        "a mount of the node is private",
+        "Run `mount --make-rshared /` on the node.",
+    ),
+    Sign(
+        "boot-order-race",
+        r"/dev/nvidia-uvm: no such file|no healthy devices present",
+        "it started before the driver and the device plugin were back",
+        "Delete the pod, and load nvidia_uvm at boot.",
+    ),
+    Sign(
+        "gpu-lost-on-daemon-reload",
+        r"Failed to initialize NVML: Unknown Error",
+        "the container has lost its access to the GPU, as after a reload of systemd",
+        "Delete the pod. Use CDI or links in /dev/char, and leave no-cgroups off.",
+    ),
+    Sign(
+        "kubelet-dir-mismatch",
+        r"Could not register device plugin",
+        "the device plugin doesn't find the kubelet's socket",
+        "Make /var/lib/kubelet/device-plugins the folder that has kubelet.sock.",
+    ),
+    Sign(
+        "inotify-exhausted",
+        r"failed to create FS watcher.*too many open files",
+        "the node has no inotify instance left",
+        "Raise fs.inotify.max_user_instances on the node.",
+    ),
+    Sign(
+        "sharing-config-ignored",
+        r"error creating symlink.*file exists",
+        "the device plugin's config can't be switched",
+        "Delete the device plugin's pod.",
+    ),
+    Sign(
+        "mig-config-failed",
+        r"More than one MIG device type present",
+        "the node's MIG layout contradicts the strategy `single`",
+        "Set mig.strategy to mixed, or use one profile on the node.",
+    ),
+    Sign(
+        "dcgm-exporter-crash",
+        r"(?i)(?:level=|\")(?:fatal|error).*(?:Profiling is not supported|module of DCGM that is not currently loaded)|connect to remote hostengine.*\s*\Z",
+        "it can't collect its metrics",
+        "Drop the profiling counters, or let it reach DCGM on port 5555.",
+    ),
+    Sign(
+        "host-driver-not-found",
+        r"failed to validate the driver|failed to run command 'nvidia-smi'",
+        "the validator finds no working driver on the node",
+        "Make /usr/bin/nvidia-smi succeed on the host.",
+    ),
+    Sign(
+        "runtime-not-selected",
+        r"could not load NVML|libnvidia-ml\.so\.1: cannot open|ERROR_LIBRARY_NOT_FOUND|nvidia-smi\\?\"?: (?:executable file )?not found",
+        "the runtime started it without the GPU's driver",
+        "Check that the runtime has CDI on, and that its nvidia handler runs nvidia-container-runtime.",
+    ),
+)
+
+_OPERATOR = (
+    Sign(
+        "crd-stale",
+        r"ValidationError\(ClusterPolicy|unknown field \\?\"spec\.|no matches for kind \\?\"(?:NVIDIADriver|GPUCluster)",
+        "the CRDs are older than the operator",
+        "Apply the CRDs of the chart's version. Don't delete them: their objects would go too.",
+        True,
+    ),
+    Sign(
+        "runtimeclass-immutable",
+        r"RuntimeClass.*field is immutable",
+        "a RuntimeClass of that name has another handler",
+        "Delete the RuntimeClass. Running pods aren't affected.",
+        True,
+    ),
+)
+
+SIGNS = (*_IMAGES, *_DRIVER, *_RUNTIME, *_OPERATOR)
+
+
+def recognise(text: str) -> tuple[Sign, str] | None:
+    """The sign, and the line that shows it."""
+    for sign in SIGNS:
+        if found := re.search(sign.pattern, text):
+            return sign, text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+    return None
+
+
+def by_code(code: str) -> Sign:
+    return next(sign for sign in SIGNS if sign.code == code)

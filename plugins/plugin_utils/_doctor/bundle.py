@@ -1,0 +1,102 @@
+"""The evidence of one examination, as a file that may be shown to strangers.
+
+It is one gzipped JSON document, and not an archive, so reading it never writes a file.
+"""
+
+from __future__ import annotations
+
+import copy
+import gzip
+import io
+import json
+import re
+import zlib
+from typing import Any, TypedDict, cast
+
+from ...module_utils._diagnosis.finding import Failure, Finding, error
+from ...module_utils._diagnosis.redaction import redacted_throughout
+from ...module_utils._host.snapshot import Host
+
+KIND, FORMAT = "gpuready.nvidia/bundle", 1
+LARGEST = 256 * 2**20  # unpacked
+
+_GZIP = b"\x1f\x8b"
+
+
+class Bundle(TypedDict):
+    kind: str
+    format: int
+    collected_at: str
+    hosts: dict[str, Host]
+    nodes: dict[str, str]  # each host's Node
+    cluster: dict[str, Any] | None  # the fields of a Cluster
+    gaps: list[Finding]  # what couldn't be examined
+
+
+def _public_host(host: Host) -> Host:
+    """Other repositories are none of our business, and some have a token in their path."""
+    host = cast(Host, copy.deepcopy({name: value for name, value in host.items() if name in Host.__annotations__}))
+    host["machine"]["machine_id"] = ""
+    listed = [each for each in host["packages"]["repositories"] if re.search(r"(?i)nvidia|cuda", each["url"])]
+    host["packages"]["repositories"] = [{**each, "url": each["url"].partition("?")[0]} for each in listed]
+    return host
+
+
+def make(
+    collected_at: str,
+    hosts: dict[str, Host],
+    nodes: dict[str, str],
+    cluster: dict[str, Any] | None,
+    gaps: list[Finding],
+) -> Bundle:
+    for node in cluster["nodes"] if cluster else []:
+        node.get("status", {}).get("nodeInfo", {}).pop("machineID", None)
+    evidence = redacted_throughout(
+        {"hosts": {name: _public_host(each) for name, each in hosts.items()}, "cluster": cluster}
+    )
+    return {
+        "kind": KIND,
+        "format": FORMAT,
+        "collected_at": collected_at,
+        "nodes": nodes,
+        "gaps": gaps,
+        "hosts": evidence["hosts"],
+        "cluster": evidence["cluster"],
+    }
+
+
+def packed(bundle: Bundle) -> bytes:
+    return gzip.compress(json.dumps(bundle).encode(), compresslevel=6, mtime=0)
+
+
+def unusable(path: str, cause: str) -> Failure:
+    remedy = "Name the bundle.json.gz that gpuready.nvidia.doctor wrote as gpu_doctor_from_bundle."
+    return Failure(error("bundle-invalid", path, cause=cause, remedy=remedy))
+
+
+def _content(path: str) -> bytes:
+    """A browser may have unpacked it on the way."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(LARGEST + 1)
+        if content.startswith(_GZIP) and len(content) <= LARGEST:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise unusable(path, "It is cut short, or damaged.") from None
+    except OSError as problem:
+        raise unusable(path, f"It can't be read: {problem.strerror}.") from None
+    if len(content) > LARGEST:
+        raise unusable(path, f"It holds more than {LARGEST // 2**20} MiB, the most that is read.")
+    return content
+
+
+def load(path: str) -> Bundle:
+    try:
+        stored = json.loads(_content(path))
+    except (RecursionError, ValueError):
+        raise unusable(path, "It isn't JSON: it is cut short, or no bundle at all.") from None
+    if not isinstance(stored, dict) or stored.get("kind") != KIND:
+        raise unusable(path, "It isn't a bundle of gpuready.nvidia.")
+    if stored.get("format") != FORMAT:
+        raise unusable(path, f"It is of format {stored.get('format')}, and this release reads format {FORMAT}.")
+    return cast(Bundle, stored)

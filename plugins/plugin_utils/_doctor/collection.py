@@ -1,0 +1,52 @@
+"""Making a bundle of what the role's tasks have gathered. What they couldn't is a finding, and never health."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._cluster import evidence, summary
+from ...module_utils._cluster.snapshot import Cluster
+from ...module_utils._diagnosis.finding import Finding, error, warning
+from .._plan.membership import nodes_of
+from .._plan.model import Observed
+from .._plan.observed import registered
+from . import bundle
+
+
+def _gap(subject: str, cause: str, reason: Finding) -> Finding:
+    said = [f"{reason['code']}: {reason['cause']}", *reason["evidence"]]
+    return error("evidence-missing", subject, cause=cause, remedy=reason["remedy"], evidence=said)
+
+
+def _cluster_gaps(variables: Mapping[str, Any], observed: Observed) -> list[Finding]:
+    for task in (registered(variables, "__gpu_plan_access"), registered(variables, "__gpu_doctor_cluster")):
+        if task and "options" not in task and "evidence" not in task:
+            remedy = "Check the host that talks to the cluster: the controller, or gpuready_cluster_delegate."
+            unexpected = error("module-failed", "cluster", cause=str(task.get("msg")), remedy=remedy)
+            return [
+                _gap("cluster", "The cluster couldn't be examined.", next(iter(task.get("findings") or [unexpected])))
+            ]
+    if any(each.snapshot and each.snapshot["kubernetes"]["is_node"] for each in observed.members):
+        cause, remedy = (
+            "There is no kubeconfig, so only the hosts were examined.",
+            "Add a control-plane host to the inventory, or set gpuready_kubeconfig.",
+        )
+        return [warning("host-only", "inventory", cause=cause, remedy=remedy)]
+    return []
+
+
+def collect(variables: Mapping[str, Any], observed: Observed, *, has_hosts: bool) -> bundle.Bundle:
+    members = observed.members if has_hosts else []
+    hosts = {each.name: each.snapshot for each in members if each.snapshot}
+    gaps = [
+        _gap(each.name, "The host couldn't be examined.", each.findings[0]) for each in members if not each.snapshot
+    ]
+    packed = registered(variables, "__gpu_doctor_cluster").get("evidence")
+    fields = evidence.unpacked(packed) if packed else None
+    cluster = Cluster(**fields or {})
+    rows = [summary.node_row(cluster, name, None) for name in cluster.nodes_by_name]
+    gaps += [] if packed else _cluster_gaps(variables, observed)
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return bundle.make(now, hosts, nodes_of(members, rows), fields, gaps)

@@ -1,0 +1,150 @@
+"""What a bundle shows: each machine's stages, and the findings. The same bundle always gives the same report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal, TypedDict
+
+from ...module_utils._cluster import objects, stages, summary
+from ...module_utils._cluster.snapshot import Cluster
+from ...module_utils._diagnosis import cluster as of_cluster
+from ...module_utils._diagnosis import host as of_host
+from ...module_utils._diagnosis.finding import Finding, error, errors, merged, printable, warning
+from ...module_utils._host import pci
+from ...module_utils._host.snapshot import Host
+from ...module_utils._runtime.model import HANDLER
+from .bundle import Bundle
+
+KIND, FORMAT = "gpuready.nvidia/report", 1
+COLUMNS = ("host", *stages.STAGES[:-1])
+
+State = Literal["ok", "failed", "waiting", "unknown"]
+
+
+class Row(TypedDict):
+    name: str
+    host: str | None
+    stages: dict[str, State]
+    resources: dict[str, int]
+    codes: list[str]
+
+
+class Report(TypedDict):
+    kind: str
+    format: int
+    collected_at: str
+    ready: bool
+    operator: dict[str, Any] | None
+    nodes: list[Row]
+    findings: list[Finding]
+
+
+def _has_gpu(host: Host) -> bool:
+    return host["machine"]["platform"] == "standard" and bool(pci.usable(host["gpus"]))
+
+
+def _alone(host: Host, name: str, *, has_cluster: bool) -> Iterator[Finding]:
+    """Of a GPU host that no cluster speaks for."""
+    runtime, remedy = host["runtime"], "Run gpuready.nvidia.site."
+    if has_cluster and host["kubernetes"]["is_node"]:
+        cause = "The host is a node of some other cluster than the one that was examined."
+        yield warning("node-not-in-cluster", name, cause=cause, remedy="Examine each cluster with --limit.")
+    if host["driver"]["state"] == "absent":
+        yield error("host-driver-not-found", name, cause="The host has a GPU, and no driver.", remedy=remedy)
+    elif runtime and runtime["loaded"] and not any(each.startswith(HANDLER) for each in runtime["loaded"]["handlers"]):
+        cause = "The host's container runtime has no nvidia handler."
+        yield (error if host["kubernetes"]["is_node"] else warning)(
+            "runtime-handler-missing", name, cause=cause, remedy=remedy
+        )
+
+
+def _states(at: stages.Progress | None, host_state: State) -> dict[str, State]:
+    if not at:
+        return {**dict.fromkeys(COLUMNS, "unknown"), "host": host_state}
+    reached = stages.STAGES.index(at.stage)
+    states: list[State] = [
+        "ok" if number < reached else "failed" if number == reached else "waiting" for number in range(len(COLUMNS) - 1)
+    ]
+    return dict(zip(COLUMNS, [host_state, *states]))
+
+
+def _rows(
+    bundle: Bundle, cluster: Cluster, progress: list[stages.Progress], findings: list[Finding], broken: set[str]
+) -> list[Row]:
+    codes: dict[str, list[str]] = {}
+    for each in findings:
+        for subject in each["subjects"]:
+            codes.setdefault(subject, []).append(each["code"])
+    host_of = {node: host for host, node in bundle["nodes"].items()}
+    machines: list[tuple[str, str | None, stages.Progress | None]] = [
+        (at.node, host_of.get(at.node), at) for at in progress
+    ]
+    followed = {host for _, host, _ in machines}
+    unseen = [each["subject"] for each in bundle["gaps"] if each["subject"] not in ("cluster", "inventory")]
+    others = [*(name for name, host in bundle["hosts"].items() if _has_gpu(host)), *unseen]
+    machines += [
+        (name, name, None)
+        for name in others
+        if name not in followed and name not in cluster.nodes_by_name.keys() - host_of.keys()
+    ]
+    return [
+        {
+            "name": printable(name),
+            "host": host and printable(host),
+            "stages": _states(at, "unknown" if host not in bundle["hosts"] else "failed" if host in broken else "ok"),
+            "resources": objects.gpu_resources(cluster.nodes_by_name.get(name, {})) if at else {},
+            "codes": list(dict.fromkeys([*codes.get(host or "", []), *codes.get(name, [])])),
+        }
+        for name, host, at in machines
+    ]
+
+
+def make(bundle: Bundle) -> Report:
+    cluster, has_cluster = Cluster(**bundle["cluster"] or {}), bundle["cluster"] is not None
+    is_legible = has_cluster and not of_cluster.is_blind(cluster)
+    gpu_hosts = {name: host for name, host in bundle["hosts"].items() if _has_gpu(host)}
+    by_node = {
+        bundle["nodes"][name]: host for name, host in gpu_hosts.items() if name in bundle["nodes"] and is_legible
+    }
+    # A host's GPU counts even where the cluster has never heard of it.
+    expected = [
+        *stages.gpu_nodes(cluster),
+        *(node for node in by_node if not stages.has_pci_label(cluster.nodes_by_name[node])),
+    ]
+    progress = summary.progress_of(cluster, expected) if is_legible else []
+
+    of_hosts: list[Finding] = []
+    for name, host in bundle["hosts"].items():
+        own = of_host.diagnose(host, name) if host["gpus"] or host["machine"]["platform"] != "standard" else []
+        is_alone = name in gpu_hosts and bundle["nodes"].get(name) not in by_node and not errors(own)
+        of_hosts += [*own, *(_alone(host, name, has_cluster=is_legible) if is_alone else [])]
+    findings = [*of_hosts, *(of_cluster.diagnose(cluster, progress, by_node) if has_cluster else []), *bundle["gaps"]]
+    if not (gpu_hosts or progress or errors(findings)):
+        remedy = "Check the inventory and gpuready_hosts, or set gpuready_kubeconfig."
+        findings.append(
+            error("no-gpu-found", "inventory", cause="Nothing that was examined has an NVIDIA GPU.", remedy=remedy)
+        )
+    findings = merged(findings)
+    operator = summary.operator(cluster)
+    return {
+        "kind": KIND,
+        "format": FORMAT,
+        "collected_at": printable(bundle["collected_at"]),
+        "ready": not errors(findings),
+        "operator": dict(operator) if operator else None,
+        "nodes": _rows(bundle, cluster, progress, findings, {each["subject"] for each in errors(of_hosts)}),
+        "findings": findings,
+    }
+
+
+def is_well(row: Row) -> bool:
+    return "ok" in row["stages"].values() and "failed" not in row["stages"].values()
+
+
+def headline(report: Report) -> str:
+    counts = {name: sum(each["severity"] == name for each in report["findings"]) for name in ("error", "warning")}
+    found = " and ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count) or "No fault"
+    offering = [row for row in report["nodes"] if row["stages"]["resources"] == "ok"]
+    if any(row["stages"]["node"] != "unknown" for row in report["nodes"]):
+        return f"{found}; {len(offering)} of {len(report['nodes'])} GPU nodes are through every stage."
+    return f"{found}; {sum(map(is_well, report['nodes']))} of {len(report['nodes'])} GPU hosts are sound."

@@ -1,0 +1,117 @@
+"""Four public bug reports, staged on a cluster that the collection didn't set up. The tests are the chapters of one story."""
+
+import gzip
+import json
+
+import yaml
+
+from lab import operands, paths
+from lab.client import apply, cluster_module, codes, get, helm, host_state, kubectl, playbook, sh
+from lab.shell import wait_until
+
+SCENARIO = "reports"
+FOLDER = paths.STATE / "doctor"
+PASSWORD = "hunter2-of-the-proxy"
+PROXY = f"--set=driver.env[0].name=HTTPS_PROXY,driver.env[0].value=http://me:{PASSWORD}@proxy.invalid"
+
+
+def doctor(*arguments, **variables):
+    ran = playbook("doctor", *arguments, **{"gpu_doctor_output_dir": FOLDER, **variables})
+    return ran, json.loads((FOLDER / "report.json").read_text())
+
+
+def causes(report):
+    return {each["code"]: each["subjects"] for each in report["findings"] if each["severity"] == "error"}
+
+
+def install(*options):
+    helm("upgrade", "--install", "--create-namespace", "gpu-operator", operands.CHART, PROXY, *options)
+
+
+def has_crashed(name, node):
+    pods = get("pods", "--namespace=gpu-operator", f"--field-selector=spec.nodeName={node}", f"--selector=app={name}")
+    return any(each["restartCount"] for pod in pods["items"] for each in pod["status"].get("containerStatuses", []))
+
+
+def test_no_node_is_labelled_while_the_operator_says_ready():
+    install("--set=nfd.enabled=false")
+    kubectl("wait", "--for=jsonpath={.status.state}=ready", "clusterpolicy/cluster-policy")
+
+    ran, report = doctor()
+
+    assert causes(report) == {"nfd-labels-missing": ["own-driver", "new-kernel", "rke2"]}
+    assert "false-ready" in ran.succeeded().output
+
+
+def test_each_stuck_node_gets_its_own_cause_and_nothing_is_changed():
+    sh("new-kernel", "touch /etc/lab-kernel-is-too-new")
+    install()
+    stuck = {
+        "own-driver": "nvidia-driver-daemonset",
+        "new-kernel": "nvidia-driver-daemonset",
+        "rke2": "nvidia-container-toolkit-daemonset",
+    }
+    wait_until(lambda: all(has_crashed(name, node) for node, name in stuck.items()), "the pods to crash")
+    before = host_state("rke2")
+
+    ran, report = doctor("-vvv", gpu_doctor_fail_on="error")
+
+    assert causes(report) == {
+        "driver-preinstalled-conflict": ["own-driver"],
+        "driver-build-failed": ["new-kernel"],
+        "containerd-paths-wrong": ["rke2"],
+    }
+    assert set(ran.failed_with("gpu_doctor_fail_on is error").changed.values()) == {0}
+    assert host_state("rke2") == before
+    written = gzip.decompress((FOLDER / "bundle.json.gz").read_bytes()).decode() + (FOLDER / "report.html").read_text()
+    assert [secret for secret in (PASSWORD, "PRIVATE KEY", "client-key-data") if secret in written + ran.output] == []
+
+
+def test_the_bundle_gives_the_same_report_with_no_inventory():
+    live = json.loads((FOLDER / "report.json").read_text())
+
+    ran, report = doctor("--inventory=/dev/null", gpu_doctor_from_bundle=FOLDER / "bundle.json.gz")
+
+    assert (ran.status, report) == (0, live), ran
+
+
+def test_a_wait_gives_up_on_what_cant_heal_and_shows_its_progress():
+    waited = cluster_module("operator_wait", timeout=100_000)
+
+    assert set(codes(waited)) >= {"driver-preinstalled-conflict", "driver-build-failed", "containerd-paths-wrong"}
+    assert any("rke2: toolkit (" in line for line in waited["progress"])
+
+
+def test_a_cluster_alone_with_too_few_rights_and_an_unreachable_host():
+    kubectl("create", "serviceaccount", "nobody")
+    config = yaml.safe_load(paths.KUBECONFIG.read_text())
+    config["users"][0]["user"] = {"token": kubectl("create", "token", "nobody").strip()}
+    (paths.STATE / "nobody").write_text(yaml.safe_dump(config))
+
+    ran, report = doctor("--inventory=10.213.0.11,", gpuready_kubeconfig=paths.STATE / "nobody", ansible_port=1)
+
+    assert ran.status == 0, ran
+    assert [(each["code"], each["subject"]) for each in report["findings"]] == [
+        ("evidence-missing", "cluster"),
+        ("evidence-missing", "10.213.0.11"),
+    ]
+
+
+def test_a_drivers_daemonset_that_is_recreated_without_end():
+    kubectl("label", "node", "own-driver", "nvidia.com/gpu.deploy.driver=false", "pool=own", "--overwrite")
+    install("--set=driver.useNvidiaDriverCRD=true")
+    spec = {"driverType": "gpu", "image": "driver", "nodeSelector": {"pool": "own"}}
+    apply({"apiVersion": "nvidia.com/v1alpha1", "kind": "NVIDIADriver", "metadata": {"name": "own"}, "spec": spec})
+
+    waited = cluster_module(
+        "daemonset_wait",
+        namespace="gpu-operator",
+        label_selectors=["app.kubernetes.io/component=nvidia-driver"],
+        allow_empty=True,
+        timeout=100_000,
+    )
+    _, report = doctor("--inventory=/dev/null", gpuready_kubeconfig=paths.KUBECONFIG)
+
+    assert codes(waited) == ["nvidiadriver-daemonset-loop"]
+    assert report["findings"][0]["code"] == "nvidiadriver-daemonset-loop"
+    assert "has its own driver" in report["findings"][0]["cause"]

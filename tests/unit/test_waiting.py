@@ -1,0 +1,127 @@
+"""The waits through the real client, against a small server on loopback that misbehaves as an API server may."""
+
+import http.server
+import json
+import threading
+import urllib.parse
+from functools import partial
+
+import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import daemonsets, waiting
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.api import Api
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.progress import Progress
+from kubernetes import client, dynamic
+
+from support.clusters import PLUGIN, capture, crash, pod_of
+from support.hosts import codes
+
+BROKEN, HEALTHY = crash(capture(), PLUGIN), capture()
+EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old resource version"}}
+MENDED = {"type": "MODIFIED", "object": pod_of(HEALTHY, PLUGIN)}
+
+
+class Server(http.server.BaseHTTPRequestHandler):
+    """Each request about pods takes the next turn of the script: a cluster to list, a watch's event, or a status."""
+
+    def answer(self, status, body, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode() + b"\n")
+
+    def do_GET(self):
+        url = urllib.parse.urlsplit(self.path)
+        kind, is_watch = url.path.rpartition("/")[2], "watch=true" in url.query
+        turn = self.server.script.pop(0) if kind == "pods" and self.server.script else None
+        self.server.requests += [("watch" if is_watch else "list")] * (turn is not None)
+        if kind in ("version", "log"):
+            self.answer(200, self.server.log)
+        elif isinstance(turn, int):
+            self.answer(turn, {"message": "no"}, **({"Retry-After": "0"} if turn == 429 else {}))
+        elif is_watch:
+            self.answer(200, turn) if turn else self.server.is_over.wait()
+        else:
+            items = [
+                each
+                for each in getattr(turn or HEALTHY, kind)
+                if kind != "daemonsets" or each["metadata"]["name"] == PLUGIN
+            ]
+            self.answer(200, {"metadata": {"resourceVersion": "1"}, "items": items})
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Server)
+    server.is_over, server.requests = threading.Event(), []
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    configuration = client.Configuration(host=f"http://127.0.0.1:{server.server_port}")
+    configuration.proxy = None
+    api, wanted = Api(None), daemonsets.Wanted("gpu-operator", PLUGIN, [], [], False)
+    api._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
+    monkeypatch.setattr(waiting, "HOPELESS_SECONDS", 0)
+
+    def run(*script, timeout=30, log=""):
+        server.script, server.log = list(script), log
+        look, judge = partial(daemonsets.look, wanted=wanted), partial(daemonsets.judge, wanted=wanted)
+        return waiting.Wait(api, look, judge, timeout, Progress(lambda _: None)).run(), server.requests
+
+    yield run
+    server.is_over.set()
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.parametrize(
+    ("script", "requests"),
+    [
+        ([BROKEN, MENDED], ["list", "watch"]),
+        ([BROKEN, EXPIRED, HEALTHY], ["list", "watch", "list"]),
+        ([BROKEN, 403, HEALTHY], ["list", "watch", "list"]),
+        ([BROKEN, 500, 403, HEALTHY], ["list", "watch", "list", "list"]),
+        ([*[429] * 5, HEALTHY], ["list"] * 6),
+    ],
+    ids=["one list, then a watch", "an expired watch", "no right to watch", "a server that restarts", "throttling"],
+)
+def test_a_wait_ends_well_after(wait, script, requests):
+    result, made = wait(*script)
+
+    assert (result["ready"], made) == (True, requests)
+
+
+def test_a_timeout_has_findings_with_the_log(wait):
+    result, _ = wait(BROKEN, timeout=0.2, log="the cause")
+
+    assert (result["failed"], codes(result["findings"])) == (True, ["pod-not-ready"])
+    assert '"the cause"' in result["findings"][0]["evidence"]
+
+
+def test_a_hopeless_log_ends_the_wait(wait):
+    result, _ = wait(BROKEN, timeout=600, log="Could not resolve Linux kernel version")
+
+    assert codes(result["findings"]) == ["kernel-headers-unavailable"]
+
+
+def test_a_refusal_to_list_is_missing_evidence(wait):
+    assert codes(wait(403, timeout=600)[0]["findings"]) == ["evidence-missing"]
+
+
+def test_progress_has_a_line_for_each_change_and_counts_on_a_large_fleet():
+    lines = []
+    progress = Progress(lines.append)
+    for states in (
+        {"a": "driver", "b": "driver"},
+        {"a": "driver", "b": "\x1b[2J"},
+        {f"n{number}": "driver (x)" if number % 4 else "ready" for number in range(100)},
+    ):
+        progress.show(states)
+
+    assert [line.partition("s  ")[2] for line in lines] == [
+        "a: driver",
+        "b: driver",
+        "b: ?[2J",
+        "of 100: 75 driver, 25 ready",
+    ]
