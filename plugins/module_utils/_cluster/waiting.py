@@ -67,7 +67,7 @@ class Wait:
         self._start = time.monotonic()
         self._ready_since: tuple[float, object] | None = None
         self._hopeless_since: float | None = None
-        self._has_answered = False
+        self._has_answered = self._has_looked = self._was_never_unready = False
 
     @property
     def _elapsed(self) -> float:
@@ -83,14 +83,16 @@ class Wait:
         findings = [*([unsteady] if verdict.result["ready"] else []), *verdict.result["findings"]]
         return {**self._result(verdict), **Failure(*findings).result(), "ready": False}
 
-    def _has_held(self, verdict: Verdict) -> bool:
+    def _has_held(self, verdict: Verdict, *, is_first: bool) -> bool:
+        """For the steady time, or from the first look to the end of a wait that is shorter than that."""
         if not verdict.result["ready"]:
             self._ready_since = None
-        elif not self._ready_since or self._ready_since[1] != verdict.identity:
+            return False
+        if not self._ready_since or self._ready_since[1] != verdict.identity:
             self._ready_since = (self._elapsed, verdict.identity)
-        return self._ready_since is not None and (
-            self._elapsed - self._ready_since[0] >= verdict.steady or not self._timeout
-        )
+            self._was_never_unready = is_first
+        is_over = self._was_never_unready and self._elapsed >= self._timeout
+        return is_over or self._elapsed - self._ready_since[0] >= verdict.steady
 
     def _is_hopeless(self, verdict: Verdict) -> bool:
         """A container that crashes runs now and then, which keeps the clock going but isn't the moment to give up."""
@@ -105,10 +107,11 @@ class Wait:
     def _step(self) -> dict[str, Any] | None:
         is_last = self._elapsed >= self._timeout
         cluster = self._look(self._watcher)
-        self._has_answered, cluster.logs = True, self._logs.logs
+        is_first, cluster.logs = not self._has_looked, self._logs.logs
+        self._has_answered = self._has_looked = True
         verdict = self._judge(cluster)
         self._progress.show(verdict.states)
-        if self._has_held(verdict):
+        if self._has_held(verdict, is_first=is_first):
             # A watch whose server has vanished without a word looks like one where nothing happens.
             self._api.get("/version")
             return self._result(verdict)
