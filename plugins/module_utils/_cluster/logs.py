@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .api import Api
 
 UNREADABLE = "(The log couldn't be read: "
+_REMOVED = "unable to retrieve container logs for"  # the kubelet sends this in place of one
 _LINES = 60  # the cause of a failed build is followed by the installer's advice
 _AT_ONCE = 8
 _SECONDS = 10
@@ -38,13 +39,20 @@ def _read(api: Api, pod: Object) -> Log:
 
     def tail(*, previous: bool) -> str:
         try:
-            return redacted(api.log(pod, container["name"], _LINES, previous=previous))
+            text = redacted(api.log(pod, container["name"], _LINES, previous=previous))
         except ApiFailure as failure:
             return "" if previous else f"{UNREADABLE}{failure.detail})"
+        return "" if text.startswith(_REMOVED) else text
 
-    # One that waits to restart has only its last run's log.
-    has_previous = container.get("restartCount") and "waiting" not in container.get("state", {})
-    return {"current": tail(previous=False), "previous": tail(previous=True) if has_previous else ""}
+    # One that waits to restart has only its last run's log, unless it has restarted since it was listed.
+    current, may_have_run_before = tail(previous=False), container.get("restartCount")
+    previous = (
+        tail(previous=True) if may_have_run_before and (not current or "waiting" not in container["state"]) else ""
+    )
+    if may_have_run_before and not current and not previous:
+        time.sleep(1)  # it is between two runs
+        current = tail(previous=False)
+    return {"current": current, "previous": previous}
 
 
 def read(api: Api, pods: Iterable[Object], most: int = 200) -> dict[str, Log]:
