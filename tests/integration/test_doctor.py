@@ -52,7 +52,7 @@ def test_each_stuck_node_gets_its_own_cause_and_nothing_is_changed():
         "rke2": "nvidia-container-toolkit-daemonset",
     }
     wait_until(lambda: all(has_crashed(name, node) for node, name in stuck.items()), "the pods to crash")
-    before = host_state("rke2")
+    before = host_state("own-driver")
 
     ran, report = doctor("-vvv", gpu_doctor_fail_on="error")
 
@@ -62,7 +62,7 @@ def test_each_stuck_node_gets_its_own_cause_and_nothing_is_changed():
         "containerd-paths-wrong": ["rke2"],
     }
     assert set(ran.failed_with("gpu_doctor_fail_on is error").changed.values()) == {0}
-    assert host_state("rke2") == before
+    assert host_state("own-driver") == before
     written = gzip.decompress((FOLDER / "bundle.json.gz").read_bytes()).decode() + (FOLDER / "report.html").read_text()
     assert [secret for secret in (PASSWORD, "PRIVATE KEY", "client-key-data") if secret in written + ran.output] == []
 
