@@ -79,7 +79,7 @@ from ..module_utils._cluster.waiting import Wait
 
 def wait_for_gpus(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     look = partial(summary.look, namespace=options["namespace"])
-    judge = partial(summary.judge, expected=options["nodes"], steady=options["steady"])
+    judge = summary.Judge(options["nodes"], options["steady"])
     return Wait(api, look, judge, options["timeout"], options["progress"]).run()
 
 

@@ -73,6 +73,12 @@ def forbidding(kind):
     return cluster
 
 
+def warned(message, **status):
+    cluster = crash(capture(), VALIDATOR, state={"waiting": {"reason": "PodInitializing"}}, **status)
+    cluster.events = [{"type": "Warning", "message": message, "involvedObject": pod_of(cluster, VALIDATOR)["metadata"]}]
+    return cluster
+
+
 def condition(message):
     return [{"type": "Error", "status": "True", "reason": "ReconcileFailed", "message": message}]
 
@@ -116,7 +122,7 @@ CASES = {
         lambda: label(crash(capture(), TOOLKIT, "failed to validate the driver"), gpu_deploy_driver="pre-installed"),
         ["error stale-node-state"],
     ),
-    "labels without an operator": (without_operator, ["error operator-absent", "warning stale-node-state"]),
+    "labels without an operator": (without_operator, ["warning operator-absent", "warning stale-node-state"]),
     "a failed upgrade": (
         lambda: label(capture(), gpu__driver__upgrade__state="upgrade-failed"),
         ["warning upgrade-stuck"],
@@ -175,6 +181,23 @@ CASES = {
         lambda: changed("policies status conditions", condition('unknown field "spec.x"')),
         ["warning crd-stale"],
     ),
+    "a change that the operator can't make": (
+        lambda: changed("policies status conditions", condition("no")),
+        ["warning operator-reconcile-failed"],
+    ),
+    "an upgrade under way": (
+        lambda: label(capture(), gpu__driver__upgrade__state="pod-deletion-required"),
+        ["warning upgrade-unfinished"],
+    ),
+    "the driver manager's routine words": (
+        lambda: crash(capture(), DRIVER, "Auto drain of the node is disabled\nFailed to unload nouveau driver"),
+        ["error nouveau-bound"],
+    ),
+    "a tag that has been pushed since": (
+        lambda: warned("Failed to pull image: manifest unknown", restartCount=0),
+        ["error pod-not-ready"],
+    ),
+    "a handler that a reboot has lost": (lambda: warned(NO_HANDLER), ["error containerd-config-overwritten"]),
     "pods that may not be listed": (lambda: forbidding("pods"), ["error evidence-missing"]),
     "events that may not be": (lambda: forbidding("events"), ["warning evidence-missing"]),
 }
@@ -265,3 +288,39 @@ def test_node_affinity(operator, values, selects):
     assert (
         not objects.unmet_selectors({"spec": {"template": {"spec": spec}}}, {"metadata": {"labels": {"rack": "7"}}})
     ) is selects
+
+
+def test_a_wait_goes_on_through_an_upgrade_and_for_a_node_that_drops_out():
+    judge, gone = summary.Judge([], 0), changed("nodes metadata labels", {}, changed("nodes status allocatable", {}))
+
+    assert not judge(label(capture(), gpu__driver__upgrade__state="upgrade-required")).result["ready"]
+    assert judge(capture()).result["ready"]
+    assert not judge(gone).result["ready"]
+
+
+@pytest.mark.parametrize(
+    ("taint", "is_hopeless"), [("node.cilium.io/agent-not-ready", False), ("node.kubernetes.io/out-of-service", True)]
+)
+def test_only_a_taint_that_stays_is_hopeless(taint, is_hopeless):
+    cluster = changed("nodes spec taints", [{"key": taint, "effect": "NoSchedule"}])
+    cluster.pods.remove(pod_of(cluster, DRIVER))
+
+    finding = summary.status(cluster)["findings"][0]
+
+    assert (finding["code"], finding.get("hopeless", False)) == ("taint-not-tolerated", is_hopeless)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "code"),
+    [
+        ("daemonsets metadata deletionTimestamp", "now", "daemonset-missing"),
+        ("nodes status conditions", [], "node-not-ready"),
+    ],
+)
+def test_a_ready_pod_isnt_enough(path, value, code):
+    cluster = capture()
+    cluster.daemonsets = [each for each in cluster.daemonsets if objects.name(each) == PLUGIN]
+
+    result = daemonsets.judge(changed(path, value, cluster), daemonsets.Wanted("", PLUGIN, [], ["gpu-1"], False)).result
+
+    assert [each["code"] for each in result["findings"]] == [code]

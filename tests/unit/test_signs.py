@@ -20,7 +20,7 @@ CASES = {
     ),
     "image-not-found": (
         PULL.format("registry.invalid/toolkit:v9"),
-        'Successfully pulled image "registry.invalid/toolkit:v9"',
+        "content digest sha256:1f: not found",
     ),
     "image-pull-failed": ("ImagePullBackOff: dial tcp: i/o timeout", "ContainerCreating"),
     "driver-in-use": ("error when evicting pods: cannot delete Pods with local storage", "No GPU pods to delete"),

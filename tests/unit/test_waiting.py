@@ -82,9 +82,17 @@ def wait(monkeypatch):
         ([BROKEN, EXPIRED, HEALTHY], ["list", "watch", "list"]),
         ([BROKEN, 403, HEALTHY], ["list", "watch", "list"]),
         ([BROKEN, 500, 403, HEALTHY], ["list", "watch", "list", "list"]),
+        ([503, 403, 401, HEALTHY], ["list"] * 4),
         ([*[429] * 5, HEALTHY], ["list"] * 6),
     ],
-    ids=["one list, then a watch", "an expired watch", "no right to watch", "a server that restarts", "throttling"],
+    ids=[
+        "one list, then a watch",
+        "an expired watch",
+        "no right to watch",
+        "a server that restarts",
+        "one that is starting",
+        "throttling",
+    ],
 )
 def test_a_wait_ends_well_after(wait, script, requests):
     result, made = wait(*script)
@@ -97,6 +105,12 @@ def test_a_timeout_has_findings_with_the_log(wait):
 
     assert (result["failed"], codes(result["findings"])) == (True, ["pod-not-ready"])
     assert '"the cause"' in result["findings"][0]["evidence"]
+
+
+def test_a_timeout_in_an_outage_keeps_what_was_wrong_before(wait):
+    result, _ = wait(BROKEN, *[503] * 20, timeout=1.5)
+
+    assert codes(result["findings"]) == ["api-unreachable", "pod-not-ready"]
 
 
 def test_a_hopeless_log_ends_the_wait(wait):

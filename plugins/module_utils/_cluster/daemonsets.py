@@ -33,12 +33,16 @@ def _serves(pod: Object | None, daemonset: Object) -> bool:
 
 def _on_nodes(cluster: Cluster, daemonset: Object, names: list[str]) -> Iterator[Finding]:
     for name in names:
-        if not _serves(cluster.pods_of(daemonset).get(name), daemonset):
-            # Credentials for one namespace can't list nodes.
-            node = {"metadata": {"name": name}} if "nodes" in cluster.unread else cluster.nodes_by_name.get(name)
-            up = node is not None and ("nodes" in cluster.unread or objects.is_ready(node))
-            known = {**daemonset, "spec": {}} if "nodes" in cluster.unread else daemonset
-            yield pods.not_served(cluster, known, node) if node and up else pods.node_down(cluster, name)
+        node, serves = cluster.nodes_by_name.get(name), _serves(cluster.pods_of(daemonset).get(name), daemonset)
+        if "nodes" in cluster.unread:
+            # Credentials for one namespace can't list nodes, so selectors and taints can't be judged.
+            yield from (
+                [] if serves else [pods.not_served(cluster, {**daemonset, "spec": {}}, {"metadata": {"name": name}})]
+            )
+        elif not node or not objects.is_ready(node):
+            yield pods.node_down(cluster, name)  # whatever its pod last said
+        elif not serves:
+            yield pods.not_served(cluster, daemonset, node)
 
 
 def _nodes_served(cluster: Cluster, daemonset: Object) -> list[str]:
@@ -59,8 +63,7 @@ def _empty(cluster: Cluster, daemonset: Object) -> list[Finding]:
 def _as_a_whole(cluster: Cluster, daemonset: Object, *, allow_empty: bool) -> list[Finding]:
     title, status = objects.name(daemonset), daemonset.get("status", {})
     desired = status.get("desiredNumberScheduled", 0)
-    is_seen = status.get("observedGeneration", 0) >= daemonset["metadata"]["generation"]
-    if is_seen and not daemonset["metadata"].get("deletionTimestamp"):
+    if status.get("observedGeneration", 0) >= daemonset["metadata"]["generation"]:
         if not desired:
             return [] if allow_empty else _empty(cluster, daemonset)
         if unserved := list(_on_nodes(cluster, daemonset, _nodes_served(cluster, daemonset))):
@@ -93,7 +96,12 @@ def _findings(cluster: Cluster, wanted: Wanted) -> Iterator[Finding]:
         return
     yield from (_recreated(cluster, name) for name in cluster.recreated)
     for each in cluster.daemonsets:
-        if objects.name(each) not in cluster.recreated:
+        if objects.name(each) in cluster.recreated:
+            continue
+        if each["metadata"].get("deletionTimestamp"):
+            remedy = "Check whatever should create it again."
+            yield error("daemonset-missing", objects.name(each), cause="It is being deleted.", remedy=remedy)
+        else:
             yield from (
                 _on_nodes(cluster, each, wanted.nodes)
                 if wanted.nodes

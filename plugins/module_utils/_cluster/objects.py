@@ -7,7 +7,18 @@ from typing import Any
 Object = dict[str, Any]
 
 # The DaemonSet controller adds tolerations for these to every pod.
-_TOLERATED_BY_DAEMONSETS = "node.kubernetes.io/"
+_TOLERATED_BY_DAEMONSETS = tuple(
+    f"node.kubernetes.io/{name}"
+    for name in (
+        "not-ready",
+        "unreachable",
+        "unschedulable",
+        "network-unavailable",
+        "disk-pressure",
+        "memory-pressure",
+        "pid-pressure",
+    )
+)
 
 
 def field(found: Any, *path: str, default: Any = None) -> Any:
@@ -60,7 +71,10 @@ def is_current(pod: Object, daemonset: Object) -> bool:
     if status.get("observedGeneration", 0) < daemonset["metadata"]["generation"]:
         return False
     # After a rollback a current pod has an old generation, so the controller's count is asked first.
-    if status.get("updatedNumberScheduled", 0) >= status.get("currentNumberScheduled", 0):
+    # It leaves out the pods of nodes that were tainted later.
+    if status.get("updatedNumberScheduled", 0) >= status.get("currentNumberScheduled", 0) + status.get(
+        "numberMisscheduled", 0
+    ):
         return True
     return labels(pod).get("pod-template-generation") == annotations_of(daemonset).get(
         "deprecated.daemonset.template.generation"
@@ -102,7 +116,7 @@ def untolerated_taints(daemonset: Object, node: Object) -> list[str]:
         f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
         for taint in field(node, "spec", "taints", default=[])
         if taint["effect"] != "PreferNoSchedule"
-        and not taint["key"].startswith(_TOLERATED_BY_DAEMONSETS)
+        and taint["key"] not in _TOLERATED_BY_DAEMONSETS
         and not any(_tolerates(each, taint) for each in tolerations)
     ]
 

@@ -99,7 +99,7 @@ def progress(cluster: Cluster, name: str) -> Progress:
     if not node or not objects.is_ready(node):
         return Progress(name, "node")
     if not cluster.policy:
-        return Progress(name, "operator")
+        return Progress(name, "ready" if objects.gpu_resources(node) else "operator")
     if not has_pci_label(node):
         return Progress(name, "labels")
     return next(filter(None, _operand_gaps(cluster, node)), Progress(name, "ready"))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from .._diagnosis import cluster as diagnosis
 from .._diagnosis import nvidiadrivers
-from .._diagnosis.finding import Finding, errors
+from .._diagnosis.finding import Finding, errors, merged
 from .._distributions import immutable_of_node, of_node
 from . import logs, objects, proof, snapshot, stages
 from .failures import ApiFailure
@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from .api import Api
 
 _LOOP_WATCH_SECONDS = 4
+# With these the GPUs work, but not yet as the ClusterPolicy says, so a wait goes on.
+_UNFINISHED = (
+    "operator-absent",
+    "operator-reconcile-failed",
+    "upgrade-unfinished",
+    "crd-stale",
+    "runtimeclass-immutable",
+)
 _CONTROL_PLANE_LABELS = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd"))
 
 
@@ -116,13 +124,36 @@ def status(cluster: Cluster, expected: list[str] | None = None) -> Status:
     return _status(cluster, expected, progress_of(cluster, expected))
 
 
-def judge(cluster: Cluster, expected: list[str], steady: float) -> Verdict:
-    progress = progress_of(cluster, expected)
-    result = _status(cluster, expected, progress)
-    states = {at.node: f"{at.stage} ({objects.activity(at.pod)})" if at.pod else at.stage for at in progress}
-    states |= {each["subject"]: each["code"] for each in errors(result["findings"]) if "stage" not in each}
-    stuck = diagnosis.stuck_pods(cluster, progress)
-    return Verdict(result, states, stuck, steady, [at.node for at in progress], diagnosis.is_blind(cluster))
+class Judge:
+    """For one wait."""
+
+    def __init__(self, expected: list[str], steady: float) -> None:
+        self._expected, self._steady = expected, steady
+        self._seen: set[str] = set()
+
+    def __call__(self, cluster: Cluster) -> Verdict:
+        # A node that loses its labels and its GPUs in mid-wait is still waited for, unless it leaves the cluster.
+        self._seen = (self._seen | set(stages.gpu_nodes(cluster))) & cluster.nodes_by_name.keys()
+        progress = progress_of(cluster, self._expected or sorted(self._seen))
+        result = _status(cluster, self._expected, progress)
+        findings: list[Finding] = [
+            {**each, "severity": "error"} if each["code"] in _UNFINISHED else each for each in result["findings"]
+        ]
+        states = {at.node: f"{at.stage} ({objects.activity(at.pod)})" if at.pod else at.stage for at in progress}
+        states |= {
+            name: each["code"]
+            for each in errors(findings)
+            if "stage" not in each
+            for name in each.get("subjects", [each["subject"]])
+        }
+        return Verdict(
+            {**result, "ready": result["ready"] and not errors(findings), "findings": merged(findings)},
+            states,
+            diagnosis.stuck_pods(cluster, progress),
+            self._steady,
+            identity=[at.node for at in progress],
+            is_blind=diagnosis.is_blind(cluster),
+        )
 
 
 def look(watcher: Watcher, namespace: str | None) -> Cluster:

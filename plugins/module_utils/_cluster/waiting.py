@@ -67,7 +67,8 @@ class Wait:
         self._start = time.monotonic()
         self._ready_since: tuple[float, object] | None = None
         self._hopeless_since: float | None = None
-        self._has_answered = self._has_looked = self._was_never_unready = False
+        self._has_answered = self._was_never_unready = False
+        self._last: Verdict | None = None
 
     @property
     def _elapsed(self) -> float:
@@ -104,30 +105,41 @@ class Wait:
         self._hopeless_since = (self._hopeless_since or self._elapsed) if marks else None
         return any(marks) and self._elapsed - (self._hopeless_since or 0) >= HOPELESS_SECONDS
 
+    def _check_server(self) -> None:
+        """A watch whose server has vanished without a word looks like one where nothing happens."""
+        try:
+            self._api.get("/version")
+        except ApiFailure as failure:
+            if failure.may_pass:
+                raise
+
     def _step(self) -> dict[str, Any] | None:
         is_last = self._elapsed >= self._timeout
         cluster = self._look(self._watcher)
-        is_first, cluster.logs = not self._has_looked, self._logs.logs
-        self._has_answered = self._has_looked = True
+        is_first, cluster.logs = self._last is None, self._logs.logs
+        self._has_answered = True
         verdict = self._judge(cluster)
+        self._last = verdict
         self._progress.show(verdict.states)
         if self._has_held(verdict, is_first=is_first):
-            # A watch whose server has vanished without a word looks like one where nothing happens.
-            self._api.get("/version")
+            self._check_server()
             return self._result(verdict)
         if self._is_hopeless(verdict) or verdict.is_blind or is_last:
             return self._failed(cluster, verdict)
         self._logs.refresh(verdict.stuck)
         return None
 
-    def _ride_out(self, failure: ApiFailure) -> None:
+    def _ride_out(self, failure: ApiFailure) -> dict[str, Any] | None:
+        """Returns the result if the wait ends here, with whatever was wrong before the server went."""
         self._has_answered = self._has_answered or failure.status != 0
         is_wrong_address = not self._has_answered and self._elapsed > _FIRST_ANSWER_SECONDS
         if not failure.may_pass or is_wrong_address or self._elapsed >= self._timeout:
-            raise failure
-        self._ready_since = self._hopeless_since = None
+            before = self._result(self._last) if self._last else {"findings": []}
+            return {**before, **Failure(*failure.findings, *before["findings"]).result(), "ready": False}
+        self._ready_since = None
         self._progress.interrupt("The API doesn't answer; still waiting.")
-        time.sleep(min(failure.retry_after, self._timeout - self._elapsed) or _TICK)
+        time.sleep(max(_TICK, min(failure.retry_after, self._timeout - self._elapsed)))
+        return None
 
     def run(self) -> dict[str, Any]:
         """A module's result."""
@@ -137,10 +149,11 @@ class Wait:
                 began = time.monotonic()
                 changed.clear()
                 try:
-                    if result := self._step():
-                        return result
+                    result = self._step()
                 except ApiFailure as failure:
-                    self._ride_out(failure)
+                    result = self._ride_out(failure)
+                if result:
+                    return result
                 # A large cluster takes a while to judge, and its watches get as long to catch up.
                 time.sleep(min(max(_REST, time.monotonic() - began), _TICK))
                 changed.wait(_TICK if not self._ready_since else _REST)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .api import Api
 
 _LEAST_PAUSE, _MOST_PAUSE = 0.5, 10
+_STARTING_SECONDS = 20  # for which a server that has just come back may refuse everyone
 _LOOP_DELETIONS, _LOOP_SECONDS, _LOOP_IS_OVER_SECONDS = 3, 30, 10
 
 
@@ -72,6 +73,7 @@ class Watcher:
         self._unread: dict[str, str] = {}
         self._outages: dict[str, ApiFailure] = {}
         self._stopped = threading.Event()
+        self._doubts_refusals_until = 0.0
 
     def _list(self, kind: str, source: Source) -> str | None:
         items, version = list_kind(self._api, kind, source)
@@ -112,7 +114,11 @@ class Watcher:
                 version = self._list(kind, source)
                 threading.Thread(target=self._keep_up, args=(kind, source, version), daemon=True).start()
             except ApiFailure as failure:
-                if not failure.is_forbidden:
+                if failure.status in (401, 403) and time.monotonic() < self._doubts_refusals_until:
+                    failure.may_pass = True
+                elif failure.may_pass:
+                    self._doubts_refusals_until = time.monotonic() + _STARTING_SECONDS
+                if failure.may_pass or not failure.is_forbidden:
                     raise
                 self._unread[kind] = failure.detail
             self._followed.add(kind)

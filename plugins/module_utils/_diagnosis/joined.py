@@ -23,13 +23,16 @@ _THE_CLUSTERS_OWN = (
 def _of_driver_pod(found: Finding, at: Progress, host: Host) -> Finding:
     has_its_own = host["driver"]["state"] != "absent" and host["driver"]["origin"] != "operator"
     is_failing = bool(at.pod and objects.is_failing(at.pod))
+    container = objects.field(at.pod and objects.blocking_container(at.pod), "name")
+    is_precompiled = objects.field(at.daemonset, "metadata", "labels", "nvidia.com/precompiled") == "true"
+    is_compiling = container != "k8s-driver-manager" and not is_precompiled
     if found["code"] in ("driver-in-use", "driver-preinstalled-conflict"):
         code = "driver-preinstalled-conflict" if has_its_own else "driver-in-use"
     elif found["code"] != "pod-not-ready" or not is_failing:
         return found
     elif has_its_own:
         code = "driver-preinstalled-conflict"
-    elif host["machine"]["secure_boot"]:
+    elif host["machine"]["secure_boot"] and is_compiling:
         code = "secure-boot-unsigned"
     elif driver.in_tree_driver(host, ""):
         code = "nouveau-bound"

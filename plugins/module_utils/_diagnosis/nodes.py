@@ -43,11 +43,10 @@ def _unlabelled(cluster: Cluster, node: Object) -> Finding:
     worker = nfd_worker(cluster)
     pod = cluster.pods_of(worker).get(objects.name(node)) if worker else None
     found = pods.not_served(cluster, worker, node) if worker and not (pod and objects.is_ready(pod)) else None
-    return (
-        found
-        if found and found["code"] not in ("pod-missing", "pod-not-ready")
-        else no_labels(cluster, objects.name(node))
+    is_on_its_way = (
+        found and found["code"] in ("pod-missing", "pod-not-ready") and not (pod and objects.is_failing(pod))
     )
+    return found if found and not is_on_its_way else no_labels(cluster, objects.name(node))
 
 
 def _no_resources(node: Object) -> Finding:
@@ -92,7 +91,8 @@ def _handler_missing(cluster: Cluster, node: Object, found: Finding) -> Finding:
         remedy = (
             "If this lasts, something rewrites the runtime's config. Delete the toolkit's pod to have it written again."
         )
-    return error(code, found["subject"], cause=cause, remedy=remedy, evidence=found["evidence"])
+    explained = error(code, found["subject"], cause=cause, remedy=remedy, evidence=found["evidence"])
+    return explained if code == "containerd-config-overwritten" else {**explained, "hopeless": True}
 
 
 def _in_context(cluster: Cluster, node: Object, at: Progress, found: Finding) -> Finding:
@@ -168,8 +168,22 @@ def _failed_upgrade(node: Object) -> Finding:
 def _upgrade(cluster: Cluster, node: Object) -> Iterator[Finding]:
     daemonset, pod = stages.serving(cluster, node, "driver")
     is_automatic = objects.field(cluster.policy, "spec", "driver", "upgradePolicy", "autoUpgrade")
-    if objects.labels(node).get(_UPGRADE_STATE) == "upgrade-failed":
+    state = objects.labels(node).get(_UPGRADE_STATE) or "upgrade-done"
+    is_skipped = objects.labels(node).get("nvidia.com/gpu-driver-upgrade.skip") == "true"
+    if state == "upgrade-failed":
         yield _failed_upgrade(node)
+    elif (
+        daemonset
+        and pod
+        and is_automatic
+        and not is_skipped
+        and (state != "upgrade-done" or not objects.is_current(pod, daemonset))
+    ):
+        cause = "The operator hasn't finished upgrading the node's driver."
+        remedy = "It takes a few nodes at a time. If none moves on, look at the one that is cordoned."
+        yield warning(
+            "upgrade-unfinished", objects.name(node), cause=cause, remedy=remedy, evidence=[f"{_UPGRADE_STATE}={state}"]
+        )
     elif daemonset and pod and not is_automatic and not objects.is_current(pod, daemonset):
         cause = "The node still runs the driver pod of an old revision, and with autoUpgrade off nothing replaces it."
         yield warning("upgrade-stuck", objects.name(node), cause=cause, remedy="Drain the node, and delete that pod.")
@@ -201,6 +215,9 @@ def failing_monitors(cluster: Cluster, name: str) -> list[tuple[Object, Object]]
 def amiss(cluster: Cluster, name: str) -> Iterator[Finding]:
     """Warnings about a node that offers GPUs."""
     node = cluster.nodes_by_name[name]
+    if not cluster.policy:
+        cause = "The node's GPUs come from a device plugin of no GPU Operator, so only their number is judged."
+        yield warning("operator-absent", name, cause=cause, remedy="Nothing, if that is meant.")
     yield from _upgrade(cluster, node)
     yield from _resources(cluster, node)
     plugin = stages.serving(cluster, node, "device-plugin")[0]

@@ -42,6 +42,9 @@ def breakdown(cluster: Cluster) -> Finding | None:
     ]
     if known := signs.recognise("\n".join(failures)):
         return pods.by_sign(known[0], "operator", "The GPU Operator", failures)
+    if own := [line for line in objects.complaints(cluster.policy) if line in failures]:
+        cause, remedy = "The operator fails to put the ClusterPolicy into effect.", "Mend what it names."
+        return error("operator-reconcile-failed", "operator", cause=cause, remedy=remedy, evidence=own)
     return None
 
 

@@ -11,6 +11,16 @@ from . import signs
 from .finding import Finding, error
 
 _LAST_LINES = 10
+# Taints that a network plugin, a storage driver or a cloud takes off again once it has set a new node up.
+_WHILE_STARTING = re.compile(r"^[^=]*(?:not-?ready|uninitiali[sz]ed|unregistered|startup)")
+
+
+def _still_holds(warning: str, container: Object) -> bool:
+    """Events outlive their causes. Those of a step that the container has got past are history."""
+    reason = objects.field(container, "state", "waiting", "reason", default="")
+    if re.search(r"(?i)pull", warning):
+        return "Image" in reason
+    return "probe failed" in warning or not objects.has_run(container) or reason not in ("", "CrashLoopBackOff")
 
 
 def _said_of(cluster: Cluster, pod: Object, container: Object) -> list[str]:
@@ -20,8 +30,7 @@ def _said_of(cluster: Cluster, pod: Object, container: Object) -> list[str]:
         for state in states
         if "reason" in state
     ]
-    # A warning from before the container started is history, not a cause. That of a probe isn't.
-    warnings = [each for each in cluster.warnings(pod) if not objects.has_run(container) or "probe failed" in each]
+    warnings = [each for each in cluster.warnings(pod) if _still_holds(each, container)]
     return [
         *(line.rstrip(": ") for line in said),
         pod.get("status", {}).get("message", ""),
@@ -48,7 +57,7 @@ def not_running(cluster: Cluster, pod: Object, title: str) -> Finding:
     ]
     is_running = "running" in container.get("state", {})
     # A container that has only just begun a step hasn't stalled at it.
-    texts = ["\n".join([*said, log["current"], "..." if is_running else ""]), log["previous"]]
+    texts = ["\n".join(said), log["current"] + "\n..." * is_running, log["previous"]]
     if known := next(filter(None, map(signs.recognise, texts)), None):
         line = [] if known[1] in (*said, *tails) else [known[1], "..."]
         return by_sign(known[0], subject, title, [place, *said, *line, *tails], is_running=is_running)
@@ -66,7 +75,7 @@ def refused(cluster: Cluster, daemonset: Object, subject: str) -> Finding | None
         "admission-denied",
         subject,
         cause=f"The cluster refuses to admit the pods of {objects.name(daemonset)}.",
-        remedy="Label the namespace pod-security.kubernetes.io/enforce=privileged, or lift the policy or quota named above.",
+        remedy="Label the namespace pod-security.kubernetes.io/enforce=privileged, or lift the policy or quota named above. The controller may take minutes to try again.",
         evidence=[refusal],
     )
     # These are refused in the same words, until whatever is installing them has made the rest.
@@ -85,7 +94,7 @@ def tainted(daemonset: Object, node: Object) -> Finding | None:
         remedy="Tolerate it. For the operator, in daemonsets.tolerations, node-feature-discovery.worker.tolerations and each NVIDIADriver.",
         evidence=taints,
     )
-    return {**found, "hopeless": True}
+    return found if all(map(_WHILE_STARTING.search, taints)) else {**found, "hopeless": True}
 
 
 def not_served(cluster: Cluster, daemonset: Object, node: Object) -> Finding:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
-_NAME = r"(?:passw(?:or)?d|passphrase|pwd|token|secret|credential|api[_-]?key|access[_-]?key|private[_-]?key|key[_-]data|auth(?:orization)?|signature)"
+# A password may have a slash in it. A port and a path before an image's @sha256 are no password.
+_URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^/\s]{1,500}|[^/\s:]{1,100}:(?![0-9]+/)\S{1,200}?)@(?!sha256:)")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_NAME = r"(?:pass(?:w(?:or)?d|phrase|\b)|pwd|token|secret|credential|(?:api|access|private|activation|licen[sc]e|[_-])key|key[_-]data|auth|signature|\bsig\b)"
 _PATTERNS = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [A-Z ]+-----|\Z)", "***"),
         # The rest of a key whose first line fell outside a log's tail.
         (r"(?m)^[A-Za-z0-9+/]{60,}={0,2}$", "***"),
+        (r"(?i)(authorization\\?[\"']?[ \t]*[:=]).*", r"\1 ***"),
+        (r"((?:^|\s)(?:-u|-U|--user|--proxy-user)[ =][^\s:]+:)\S+", r"\1***"),
         (r"(?i)\b(bearer|basic) +[\w.~+/=-]{12,}", r"\1 ***"),
-        (rf"""(?i)({_NAME}[\w-]{{0,20}}\\?["']?(?: *= *|: +|:(?=\\?["'])))("[^"\n]*"|'[^'\n]*'|[^\s,&;]+)""", r"\1***"),
+        (rf"""(?i)({_NAME}[\w-]{{0,20}}\\?["']?[ \t]*(?:=[ \t]*|:[ \t]*))("[^"\n]*"|'[^'\n]*'|[^\s,&;]+)""", r"\1***"),
         (rf"(?i)(--[\w-]{{0,20}}{_NAME} +)\S+", r"\1***"),
         (r"(?<![\w.:/-])[\w.-]{1,64}:[^\s@/]{1,128}@(?!sha256:)(?=[\w-]+[.:])", "***@"),  # a proxy without a scheme
         (
@@ -29,8 +34,9 @@ def without_credentials(text: str) -> str:
     return _URL_CREDENTIALS.sub("***@", text)
 
 
+@functools.lru_cache(maxsize=4096)  # most strings of a cluster are the same on every node
 def redacted(text: str) -> str:
-    text = without_credentials(text)
+    text = without_credentials(_COLOURS.sub("", text))
     for pattern, replacement in _PATTERNS:
         text = pattern.sub(replacement, text)
     return text
@@ -41,5 +47,4 @@ def redacted_throughout(data: Any) -> Any:
         return {name: redacted_throughout(value) for name, value in data.items()}
     if isinstance(data, list):
         return [redacted_throughout(value) for value in data]
-    # Most strings of a cluster are names, in which no pattern can match.
-    return redacted(data) if isinstance(data, str) and not re.fullmatch(r"[a-z0-9./-]{0,19}", data) else data
+    return redacted(data) if isinstance(data, str) else data

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -15,7 +16,9 @@ class Sign:
     is_hopeless: bool = False  # no restart of the pod can mend it
 
 
-_TAG_MISSING = r"(?:not found|manifest unknown|NotFound)"
+_LONGEST_LINE = 1000
+# Not a bare "not found", which containerd also says of a layer that it has lost, and pulls again.
+_NO_SUCH_TAG = r"(?:failed to resolve (?:reference|image).{0,400}not found|manifest unknown|manifest for \S+ not found)"
 
 _IMAGES = (
     Sign(
@@ -27,21 +30,21 @@ _IMAGES = (
     ),
     Sign(
         "precompiled-tag-missing",
-        rf"/driver:[\d.]+-\d+\.\d+\.\d+-\S+.*{_TAG_MISSING}",
+        rf"/driver:[\d.]+-\d+\.\d+\.\d+-[\w.-]+\W.{{0,300}}?{_NO_SUCH_TAG}",
         "there is no precompiled driver image for the node's kernel",
         "Boot a kernel that has one, give a branch as driver.version, or turn usePrecompiled off.",
         True,
     ),
     Sign(
         "driver-image-os-missing",
-        rf"/driver:[\d.]+-[a-z]+[\d.]*.*{_TAG_MISSING}",
+        rf"/driver:[\d.]+-[a-z]+[\d.]*\W.{{0,300}}?{_NO_SUCH_TAG}",
         "there is no driver image of that version for the node's OS",
         "Correct driver.version, which takes no OS suffix; or install the driver on the host.",
         True,
     ),
     Sign(
         "image-not-found",
-        rf"(?:pull|resolve).*(?:image|reference).*{_TAG_MISSING}|InvalidImageName|ErrImageNeverPull",
+        rf"{_NO_SUCH_TAG}|InvalidImageName|ErrImageNeverPull",
         "its image doesn't exist",
         "Correct the image's name and tag, or copy it to your registry.",
         True,
@@ -57,21 +60,21 @@ _IMAGES = (
 _DRIVER = (
     Sign(
         "driver-in-use",
-        r"cannot delete Pods with local storage|Auto drain of the node",
+        r"cannot delete Pods with local storage|[Ff]ailed to drain node",
         "workloads hold the GPU, so the old driver can't be unloaded",
         "Evict the node's GPU pods, or reboot it.",
         True,
     ),
     Sign(
         "driver-preinstalled-conflict",
-        r"driver is in use|already loaded with refcount",
+        r"driver is in use",
         "the node has a driver already, which is in use",
         "Label the node nvidia.com/gpu.deploy.driver=false, or set driver.enabled=false if every node has its own.",
         True,
     ),
     Sign(
         "driver-egress-blocked",
-        r"Temporary failure resolving|Could not resolve host|got 'NOSPLIT'|Failed to download metadata|Updating the package cache\.\.\.\s*\Z",
+        r"Temporary failure resolving|Could not resolve host|got 'NOSPLIT'|Failed to download metadata|Failed to fetch .{0,300}(?:timed out|Could not connect|Unable to connect)|Updating the package cache\.\.\.\s*\Z",
         "it can't reach the package repositories that it builds from",
         "Give driver.env a proxy or driver.repoConfig a mirror, or use a host or precompiled driver.",
     ),
@@ -251,7 +254,7 @@ _RUNTIME = (
     ),
     Sign(
         "stale-runtime-binary",
-        r"nvidia-container-runtime\S*: no such file|nvidia-c(?:tk|di-hook)\S*: no such file",
+        r"nvidia-container-runtime\S{0,30}: no such file|nvidia-c(?:tk|di-hook)\S{0,30}: no such file",
         "a program of the Container Toolkit is missing on the node",
         "Reinstall the toolkit, and keep one owner for it in the whole cluster.",
     ),
@@ -269,7 +272,7 @@ _RUNTIME = (
     ),
     Sign(
         "cdi-spec-stale",
-        r"lib\S+\.so\.\d{3}\.\d+\S*: no such file",
+        r"lib[\w-]{1,40}\.so\.\d{3}\.[\d.]+\W?: no such file",
         "a CDI spec names the libraries of another driver version",
         "Write the spec again with `nvidia-ctk cdi generate`, and restart the device plugin.",
     ),
@@ -323,7 +326,7 @@ _RUNTIME = (
     ),
     Sign(
         "dcgm-exporter-crash",
-        r"(?i)(?:level=|\")(?:fatal|error).*(?:Profiling is not supported|module of DCGM that is not currently loaded)|connect to remote hostengine.*\s*\Z",
+        r"(?i)(?:level=|\")(?:fatal|error).{0,200}(?:Profiling is not supported|module of DCGM that is not currently loaded)|connect to remote hostengine.*\s*\Z",
         "it can't collect its metrics",
         "Drop the profiling counters, or let it reach DCGM on port 5555.",
     ),
@@ -361,8 +364,10 @@ _OPERATOR = (
 SIGNS = (*_IMAGES, *_DRIVER, *_RUNTIME, *_OPERATOR)
 
 
+@functools.lru_cache(maxsize=4096)  # a wait asks about the same words again and again
 def recognise(text: str) -> tuple[Sign, str] | None:
     """The sign, and the line that shows it."""
+    text = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines())
     for sign in SIGNS:
         if found := re.search(sign.pattern, text):
             return sign, text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
