@@ -9,7 +9,7 @@ action_groups:
           - kubernetes.core.helm
           - kubernetes.core.k8s
     - _cluster_evidence
-    - _helm_info
+    - _operator
     - cluster_info
     - daemonset_wait
     - gpu_pod_test

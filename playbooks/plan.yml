@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Show what site would do, and change nothing
-  hosts: "{{ gpuready_hosts | default('all') }}"
+  hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
   gather_facts: false
   tasks:
     - name: Make the plan

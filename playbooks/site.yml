@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Observe the hosts and the cluster, and decide
-  hosts: "{{ gpuready_hosts | default('all') }}"
+  hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
   gather_facts: false
   tasks:
     - name: Make the plan
@@ -12,10 +12,20 @@
         tasks_from: plan
         rolespec_validate: false
 
+    - name: Keep a running operator's driver off the hosts that get their own
+      ansible.builtin.include_role:
+        name: gpuready.nvidia.gpu_operator
+        tasks_from: before_hosts
+        rolespec_validate: false
+      run_once: true
+      when:
+        - __gpu_plan_fleet.hosts_pending and __gpu_plan_fleet.cluster.work.hold_nodes is defined
+        - not __gpu_plan_fleet.cluster.is_first_install and not ansible_check_mode
+
     - name: Gather the hosts that have steps
       ansible.builtin.group_by:
         key: gpuready_changing
-      when: __gpu_plan_fleet.hosts[inventory_hostname].steps | length > 0
+      when: __gpu_plan_fleet.hosts[inventory_hostname].steps | default([]) | length > 0
       changed_when: false
 
 - name: Change one host, then the others in batches
@@ -64,7 +74,7 @@
         or ansible_play_hosts | length < ansible_play_hosts_all | length
 
 - name: Install the GPU Operator, and prove each node
-  hosts: "{{ gpuready_hosts | default('all') }}"
+  hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
   gather_facts: false
   tasks:
     - name: Decide again, from the hosts as they now are
@@ -73,7 +83,7 @@
         tasks_from: decide
         rolespec_validate: false
       vars:
-        __gpu_plan_again: true
+        __gpu_plan_after: hosts
       run_once: true
       when: groups.gpuready_changing is defined
 

@@ -26,6 +26,7 @@ COLLECTIONS = BUILD / "collections/ansible_collections"
 # The community package is the one way to get kubernetes.core without Galaxy. This one holds 6.6.
 ANSIBLE_PACKAGE = "ansible==15.0.0"
 HELM = ["kubernetes-helm 4.2.*"]
+OLDER_HELM = ["kubernetes-helm 3.19.*"]
 KUBERNETES = ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "kubernetes-client 1.34.*", "etcd"]
 
 # Debian package: a path or program that shows it is installed.
@@ -126,6 +127,7 @@ def dev() -> None:
 def lab() -> None:
     apt_install(missing(LAB_PACKAGES))
     conda_install("kubernetes", KUBERNETES)
+    conda_install("helm3", OLDER_HELM)
 
 
 def main(names: list[str]) -> None:

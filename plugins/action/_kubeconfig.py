@@ -16,7 +16,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils._diagnosis.finding import Failure
 from ..plugin_utils._action import Action
 from ..plugin_utils._kubeconfig import LARGEST, Kubeconfig, unreadable
-from ..plugin_utils._plan.access import CONTROLLER
+from ..plugin_utils._plan.model import CONTROLLER
 from ..plugin_utils._plan.observed import address_of, registered
 
 

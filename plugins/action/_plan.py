@@ -4,20 +4,59 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
+from ansible.errors import AnsibleError
+
+from ..module_utils._diagnosis.finding import errors
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._plan import fleet, observed
 from ..plugin_utils._plan.model import PARTS
+from ..plugin_utils._plan.operator import files
 
 
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
         "parts": {"type": "list", "choices": PARTS, "required": True},
-        "again": {"type": "bool", "required": True},
+        "after": {"type": "str", "choices": ["nothing", "hosts", "round"], "required": True},
     }
 
+    def _read(self, variables: dict[str, Any], name: str) -> bytes:
+        """From where Ansible was started, or else from beside the inventory or the playbook. Vault is decrypted."""
+        folders = ["", variables.get("inventory_dir") or "", variables["playbook_dir"]]
+        places = [os.path.join(str(folder), os.path.expanduser(name)) for folder in folders]
+        if not (path := next(filter(os.path.isfile, places), None)):
+            raise files.unusable(name, "There is no such file on the controller.")
+        if os.path.getsize(path) > files.LARGEST:
+            raise files.unusable(name, "It is larger than 1 MiB, the most that is read.")
+        try:
+            with open(self._loader.get_real_file(os.path.abspath(path), decrypt=True), "rb") as file:
+                return file.read()
+        except (AnsibleError, OSError) as problem:
+            raise files.unusable(name, f"It can't be read: {problem}") from None
+        finally:
+            self._loader.cleanup_all_tmp_files()
+
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        if arguments["again"]:
-            return dict(fleet.plan(observed.after_changes(variables), arguments["parts"]))
-        return dict(fleet.plan(observed.everything(variables, variables["ansible_play_batch"]), arguments["parts"]))
+        after, parts = arguments["after"], arguments["parts"]
+        seen = (
+            observed.everything(variables, variables["ansible_play_batch"])
+            if after == "nothing"
+            else observed.after_changes(variables)
+        )
+        seen = files.loaded(seen, partial(self._read, variables)) if "operator" in parts else seen
+        if after != "round":
+            return dict(fleet.plan(seen, parts))
+        last = observed.registered(variables, "__gpu_plan_fleet")
+        plan = fleet.plan(replace(seen, earlier=last["cluster"]), parts)
+        if plan["refused"] or not plan["cluster"] or plan["hosts_pending"]:
+            # The table is made from the last plan that had the hosts in it.
+            return {
+                **last,
+                "refused": True,
+                "findings": plan["findings"] if errors(plan["findings"]) else [fleet.HOSTS_LEFT_BEHIND],
+            }
+        return dict(plan)

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from ..module_utils._diagnosis.finding import Failure, merged
 from ..plugin_utils._action import ControllerAction
@@ -14,8 +14,10 @@ from ..plugin_utils._report import plan_lines
 
 
 class ActionModule(ControllerAction):
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"only_refusal": {"type": "bool", "default": False}}
+
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
         if plan["refused"]:
             raise Failure(*merged(plan["findings"]))
-        return self.show(plan_lines(plan))
+        return {} if arguments["only_refusal"] else self.show(plan_lines(plan))

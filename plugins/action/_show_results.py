@@ -8,9 +8,10 @@ from typing import Any, cast
 
 from ..module_utils._diagnosis.finding import errors
 from ..plugin_utils._action import ControllerAction
-from ..plugin_utils._plan.cluster import names
+from ..plugin_utils._plan.membership import with_nodes_for_hosts
 from ..plugin_utils._plan.model import Plan
 from ..plugin_utils._plan.observed import after_changes, registered
+from ..plugin_utils._plan.operator.situation import names
 from ..plugin_utils._report import Run, Table, finding_lines
 
 
@@ -18,7 +19,9 @@ class ActionModule(ControllerAction):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
         nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
-        table = Table(Run(after_changes(variables), plan, self._task.check_mode, nfd, waited, tested))
+        table = Table(
+            Run(with_nodes_for_hosts(after_changes(variables)), plan, self._task.check_mode, nfd, waited, tested)
+        )
         findings = [*plan["findings"], *(each for task in (nfd, waited, tested) for each in task.get("findings", []))]
         result = {**self.show([*table.lines(), *finding_lines(findings)]), "findings": findings}
         if table.unsuccessful() or errors(findings):

@@ -87,6 +87,19 @@ nodes:
     boot_id:
       description: The id of the machine's present boot.
       type: str
+    os_image:
+      description: Its operating system, as the kubelet names it.
+      type: str
+    labels:
+      description: Its labels.
+      type: dict
+    taints:
+      description: Its taints.
+      type: list
+      elements: dict
+    is_held:
+      description: A run has kept the operator's pods off it until it is labelled, and hasn't yet let them on.
+      type: bool
     proof:
       description: The fingerprint that M(gpuready.nvidia.gpu_pod_test) recorded under the present ClusterPolicy, or null.
       type: str

@@ -30,6 +30,12 @@ options:
     type: list
     elements: str
     default: []
+  resources:
+    description:
+      - For each named node, exactly the GPU resources that it must offer, with their counts.
+      - Use it after a change of MIG layout or sharing, when the node still offers its old resources.
+    type: dict
+    default: {}
   timeout:
     description: Seconds to wait. The default outlasts the 21 minutes that a driver pod may take to build. V(0) looks once.
     type: int
@@ -45,6 +51,8 @@ EXAMPLES = r"""
   gpuready.nvidia.operator_wait:
     kubeconfig: ~/.kube/production
     nodes: [gpu-7, gpu-8]
+    resources:
+      gpu-8: {nvidia.com/mig-1g.10gb: 56}
 """
 
 RETURN = r"""
@@ -75,11 +83,22 @@ from typing import Any
 from ..module_utils._cluster import summary
 from ..module_utils._cluster.api import Api, run_module
 from ..module_utils._cluster.waiting import Wait
+from ..module_utils._diagnosis.finding import Failure, error
+
+
+def _counts(resources: dict[str, Any]) -> dict[str, dict[str, int]]:
+    try:
+        return {
+            node: {name: int(count) for name, count in each.items() if int(count)} for node, each in resources.items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        cause, remedy = "It must give each node a mapping of resource names to whole numbers.", "Correct the option."
+        raise Failure(error("setting-invalid", "resources", cause=cause, remedy=remedy)) from None
 
 
 def wait_for_gpus(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     look = partial(summary.look, namespace=options["namespace"])
-    judge = summary.Judge(options["nodes"], options["steady"])
+    judge = summary.Judge(options["nodes"], options["steady"], _counts(options["resources"]))
     return Wait(api, look, judge, options["timeout"], options["progress"]).run()
 
 
@@ -88,6 +107,7 @@ def main() -> None:
         "detach": {"type": "bool", "default": False},
         "namespace": {"type": "str"},
         "nodes": {"type": "list", "elements": "str", "default": []},
+        "resources": {"type": "dict", "default": {}},
         "timeout": {"type": "int", "default": 1500},
         "steady": {"type": "float", "default": 3},
     }

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from ..module_utils._cluster.objects import field
 
 
 def deep_merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,6 +28,35 @@ def leaves(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield from leaves(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+def at(data: Any, path: str, default: Any = None) -> Any:
+    return field(data, *path.split("."), default=default)
+
+
+def nested(by_path: Mapping[str, Any]) -> dict[str, Any]:
+    """From dotted paths."""
+    return deep_merge(
+        *(
+            functools.reduce(lambda inner, name: {name: inner}, path.split(".")[::-1], value)
+            for path, value in by_path.items()
+        )
+    )
+
+
+def without_nulls(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        return {name: without_nulls(value) for name, value in data.items() if value is not None}
+    return [without_nulls(each) for each in data] if isinstance(data, list) else data
+
+
+def is_within(wanted: Any, stored: Any) -> bool:
+    """Whether the API holds what was sent to it, whatever defaults it has added."""
+    if isinstance(wanted, Mapping):
+        return all(is_within(value, field(stored, name)) for name, value in wanted.items())
+    if isinstance(wanted, list):
+        return len(wanted) == len(stored or []) and all(map(is_within, wanted, stored or []))
+    return bool(wanted == stored or wanted is None or (wanted == "" and stored is None))
 
 
 def plain(data: Any) -> Any:

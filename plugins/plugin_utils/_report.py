@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..module_utils._cluster.summary import Node
 from ..module_utils._diagnosis.finding import Finding, describe, merged, printable
 from ..module_utils._host.snapshot import Host
 from ..module_utils._runtime.model import Runtime
-from ._plan.cluster import names
 from ._plan.model import HostPlan, Member, Observed, Owners, Plan
+from ._plan.operator.situation import names
 
 _COLUMNS = ("HOST", "GPUS", "DRIVER", "TOOLKIT", "RUNTIME", "OFFERS", "RESULT")
 
@@ -72,6 +73,14 @@ def _host_cells(host: Host, owners: Owners) -> list[str]:
     ]
 
 
+def _node_cells(node: Node, owners: Owners) -> list[str]:
+    model = node["labels"].get("nvidia.com/gpu.product", "-").removeprefix("NVIDIA-")
+    suppliers = (
+        "operator's" if each else "node's" for each in (owners.operator_has_driver, owners.toolkit == "operator")
+    )
+    return [model, *suppliers, node["runtime"].replace("://", " ")]
+
+
 class Table:
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -82,7 +91,7 @@ class Table:
         self._results = {name: self._result(name, host) for name, host in run.plan["hosts"].items()}
 
     def _node_result(self, node: str) -> tuple[str, bool]:
-        cluster, stage = self._run.plan["cluster"], self._nodes[node]["stage"]
+        cluster, stage = self._run.plan["cluster"], self._nodes.get(node, {"stage": "node"})["stage"]
         if cluster and not cluster["wait_for"] and node not in cluster["prove"]:
             return "proven earlier", True
         if self._run.check_mode:
@@ -122,15 +131,16 @@ class Table:
         planned = self._run.plan["hosts"][member.name]
         node = self._nodes.get(planned["node"] or "")
         offers = ", ".join(f"{count} {resource}" for resource, count in node["resources"].items()) if node else ""
-        cells = (
-            _host_cells(member.snapshot, Owners(**planned["owners"]))
-            if member.snapshot and member.has_gpu
-            else ["-"] * 4
-        )
+        owners = Owners(**planned["owners"])
+        if member.snapshot and member.has_gpu:
+            cells = _host_cells(member.snapshot, owners)
+        else:
+            cells = _node_cells(node, owners) if node else ["-"] * 4
         return [printable(cell) for cell in (member.name, *cells, offers or "-", self._results[member.name][0])]
 
     def lines(self) -> list[str]:
-        members = sorted(self._run.observed.members, key=lambda each: _natural(each.name))
+        planned = (each for each in self._run.observed.members if each.name in self._results)
+        members = sorted(planned, key=lambda each: _natural(each.name))
         rows = [list(_COLUMNS), *(self._row(member) for member in members)]
         widths = [max(map(len, column)) for column in zip(*rows)]
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

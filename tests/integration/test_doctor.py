@@ -99,8 +99,14 @@ def test_a_cluster_alone_with_too_few_rights_and_an_unreachable_host():
 
 def test_a_drivers_daemonset_that_is_recreated_without_end():
     kubectl("label", "node", "own-driver", "nvidia.com/gpu.deploy.driver=false", "pool=own", "--overwrite")
-    install("--set=driver.useNvidiaDriverCRD=true")
-    spec = {"driverType": "gpu", "image": "driver", "nodeSelector": {"pool": "own"}}
+    install("--set=driver.nvidiaDriverCRD.enabled=true,driver.nvidiaDriverCRD.deployDefaultCR=false")
+    spec = {
+        "driverType": "gpu",
+        "repository": "nvcr.io/nvidia",
+        "image": "driver",
+        "version": "595.91.07",
+        "nodeSelector": {"pool": "own"},
+    }
     apply({"apiVersion": "nvidia.com/v1alpha1", "kind": "NVIDIADriver", "metadata": {"name": "own"}, "spec": spec})
 
     waited = cluster_module(

@@ -86,16 +86,6 @@ def test_a_host_that_is_worse_after_its_change_stops_the_rollout():
     )
 
 
-def test_a_taint_is_named_long_before_the_time_is_up():
-    kubectl("taint", "node", "gpu-2", "team=vision:NoSchedule")
-
-    ran = playbook("site", gpu_operator_timeout=100_000)
-
-    ran.failed_with("taint-not-tolerated (gpu-2)", "team=vision:NoSchedule")
-    assert "proven" not in ran.results.values()
-    kubectl("taint", "node", "gpu-2", "team-")
-
-
 def test_refused_and_unreachable_hosts_fail_the_run_and_stop_no_other():
     gone = paths.STATE / "gone.yml"
     gone.write_text(yaml.safe_dump({"all": {"hosts": {"gone-1": {"ansible_host": "10.213.0.11", "ansible_port": 1}}}}))

@@ -135,11 +135,10 @@ def get(*arguments):
     return json.loads(kubectl("get", "--output=json", *arguments))
 
 
-def pod_ids():
+def pod_ids(*options):
     """The running containers, to show that none was restarted."""
-    statuses = [
-        each for pod in get("pods", "--all-namespaces")["items"] for each in pod["status"].get("containerStatuses", [])
-    ]
+    pods = get("pods", "--all-namespaces", *options)["items"]
+    statuses = [each for pod in pods for each in pod["status"].get("containerStatuses", [])]
     return {each["containerID"] for each in statuses if "running" in each["state"]}
 
 
@@ -149,6 +148,20 @@ def apply(manifest):
 
 def helm(*arguments):
     return run(*control.inside("helm", f"--kubeconfig={paths.KUBECONFIG}", "--namespace=gpu-operator", *arguments))
+
+
+def with_helm(major):
+    """The environment in which a playbook finds that Helm first."""
+    return {"PATH": f"{paths.BUILD / {3: 'helm3', 4: 'helm'}[major] / 'bin'}:{os.environ['PATH']}"}
+
+
+def node_labels(name):
+    return get("node", name)["metadata"]["labels"]
+
+
+def policy():
+    (found,) = get("clusterpolicies")["items"]
+    return found
 
 
 def helm_revisions():

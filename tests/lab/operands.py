@@ -14,61 +14,99 @@ from lab import images, paths
 from lab.archive import contents
 from lab.shell import run, write
 
-CHART = paths.STATE / "chart"
+CHART, OLDER_CHART = paths.STATE / "chart", paths.STATE / "older-chart"
+MIRROR = "mirror.invalid/gpu"  # every image is there too
 REAL_CRDS = paths.CHECKOUT.parent / "shared/data/upstream/v26.7.0/crds"
 
 # Command in the real image: the stand-in's module.
 PROGRAMS = {
     "dcgm-exporter": "idle",
-    "gpu-feature-discovery": "idle",
+    "gpu-feature-discovery": "gfd",
     "gpu-operator": "gpu_operator",
     "nfd-gc": "idle",
     "nfd-master": "idle",
     "nfd-worker": "nfd_worker",
     "nvidia-device-plugin": "device_plugin",
     "nvidia-driver": "driver",
+    "nvidia-mig-manager": "mig_manager",
     "nvidia-toolkit": "toolkit",
     "nvidia-validator": "validator",
+    "olm": "olm",
 }
 
-# The stand-in worker labels its node itself, which in NFD is the master's right.
-NFD_MAY_LABEL = """
+# The stand-ins label their nodes themselves, which really is the right of NFD's master.
+MAY_LABEL = """
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: lab-nfd-worker}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}-node-feature-discovery}
-subjects: [{kind: ServiceAccount, name: node-feature-discovery, namespace: {{ .Release.Namespace }}}]
+subjects: [{kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:serviceaccounts:{{ .Release.Namespace }}"}]
 """
+# The real chart gives a driver a minute before it is first probed.
+QUICK_PROBE = {"driver": {"startupProbe": {"initialDelaySeconds": 1, "periodSeconds": 2}}}
+_WITH_IMAGES = ("operator", "validator", "driver", "toolkit", "devicePlugin", "gfd", "dcgmExporter", "migManager")
+_DRIVERS_SYSTEMS = ("ubuntu24.04", "rocky9")  # NVIDIA has no image for Debian
+
+
+def supplied(name):
+    """The paths of the newer and the older real release, where they are given."""
+    given = os.environ.get(f"GPUREADY_LAB_{name}", "").split(":")
+    return [Path(each) if each else None for each in [*given, ""][:2]]
+
+
+def _prepare(target, real, version, driver):
+    if real:
+        shutil.copytree(real, target)
+        write(target / "templates/lab.yaml", MAY_LABEL)
+        return
+    shutil.copytree(paths.STANDINS / "chart", target)
+    for name in ("Chart.yaml", "values.yaml"):
+        write(target / name, (target / name).read_text().replace("v26.7.0", version).replace("595.91.07", driver))
+    if (crds := REAL_CRDS.parents[1] / version / "crds").is_dir():
+        shutil.rmtree(target / "crds")
+        shutil.copytree(crds, target / "crds", copy_function=shutil.copyfile)
+        (target / "crds").chmod(0o755)
 
 
 def prepare_chart():
-    if real_chart := os.environ.get("GPUREADY_LAB_CHART"):
-        shutil.copytree(real_chart, CHART)
-        write(CHART / "templates/lab.yaml", NFD_MAY_LABEL)
-        return
-    shutil.copytree(paths.STANDINS / "chart", CHART)
-    if REAL_CRDS.is_dir():
-        shutil.rmtree(CHART / "crds")
-        shutil.copytree(REAL_CRDS, CHART / "crds", copy_function=shutil.copyfile)
-        (CHART / "crds").chmod(0o755)
+    newer, older = supplied("CHART")
+    _prepare(CHART, newer, "v26.7.0", "595.91.07")
+    _prepare(OLDER_CHART, older, "v25.3.0", "570.124.06")
 
 
-def _image_names():
-    values = yaml.safe_load((CHART / "values.yaml").read_text())
-    release = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
-    components = [
-        values[name] for name in ("operator", "validator", "driver", "toolkit", "devicePlugin", "gfd", "dcgmExporter")
-    ]
-    return sorted({f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in components})
+def _with_mirror(names):
+    return sorted({*names, *(f"{MIRROR}/{name.partition('/')[2]}" for name in names)})
 
 
-def _nfd_image_names():
-    for nfd in CHART.glob("charts/node-feature-discovery"):
+def _image_names(chart):
+    values = yaml.safe_load((chart / "values.yaml").read_text())
+    release = yaml.safe_load((chart / "Chart.yaml").read_text())["appVersion"]
+    parts = [*(values[name] for name in _WITH_IMAGES), values["driver"].get("manager")]
+    names = [f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in parts if part]
+    return _with_mirror(
+        [
+            name + suffix
+            for name in names
+            for suffix in ([f"-{each}" for each in _DRIVERS_SYSTEMS] if "/driver:" in name else [""])
+        ]
+    )
+
+
+def _nfd_image_name(chart):
+    if (nfd := chart / "charts/node-feature-discovery").exists():
         repository = yaml.safe_load((nfd / "values.yaml").read_text())["image"]["repository"]
-        yield f"{repository}:{yaml.safe_load((nfd / 'Chart.yaml').read_text())['appVersion']}"
+        return f"{repository}:{yaml.safe_load((nfd / 'Chart.yaml').read_text())['appVersion']}"
+    return "{repository}:{tag}".format_map(
+        yaml.safe_load((chart / "values.yaml").read_text())["node-feature-discovery"]["image"]
+    )
 
 
-def write_images(target):
+def _layer(root):
+    run("tar", "-C", root, "-cf", root.with_suffix(".tar"), ".")
+    return root.with_suffix(".tar")
+
+
+def _programs():
     root = paths.SCRATCH / "operands"
     shutil.copytree(paths.STANDINS / "operands", root / "opt/operands")
     shutil.copy(paths.STANDINS / "runtimes/labconfig.py", root / "opt/operands")
@@ -76,15 +114,31 @@ def write_images(target):
     write(root / "opt/driver/nvidia.ko", contents.module(driver))
     write(root / "opt/driver/usr/bin/nvidia-smi", contents.program("driver", "nvidia-smi", driver), 0o755)
     write(root / "opt/toolkit/nvidia-container-runtime", contents.program("toolkit", "nvidia-container-runtime"), 0o755)
-    write(root / "opt/toolkit/nvidia-cdi-hook", "#!/bin/sh\n", 0o755)
+    write(root / "bin/bash", '#!/bin/sh\nexec sh "$@"\n', 0o755)
+    for path in ("opt/toolkit/nvidia-cdi-hook", "usr/bin/driver-manager"):
+        write(root / path, "#!/bin/sh\n", 0o755)
     for command, module in PROGRAMS.items():
         write(root / "usr/bin" / command, f"#!/bin/sh\nexec python3 -u /opt/operands/{module}.py\n", 0o755)
-    if real_operator := os.environ.get("GPUREADY_LAB_OPERATOR"):
-        shutil.copy(real_operator, root / "usr/bin/gpu-operator")
-        shutil.copytree(Path(os.environ["GPUREADY_LAB_OPERATOR_ASSETS"]), root / "opt/gpu-operator")
-    layer = paths.SCRATCH / "operands.tar"
-    run("tar", "-C", root, "-cf", layer, ".")
+    return _layer(root)
 
+
+def _real_operators():
+    """For each that is supplied: its image's names, and a layer with its programs."""
+    for chart, program, assets in zip(
+        (CHART, OLDER_CHART), supplied("OPERATOR"), supplied("OPERATOR_ASSETS"), strict=True
+    ):
+        if program:
+            root = paths.SCRATCH / f"operator-of-{chart.name}"
+            shutil.copytree(assets, root / "opt/gpu-operator")
+            write(root / "usr/bin/gpu-operator", program.read_bytes(), 0o755)
+            if (hook := program.with_name("manage-crds")).exists():
+                shutil.copy(hook, root / "usr/bin")
+            yield [name for name in _image_names(chart) if "/gpu-operator:" in name], _layer(root)
+
+
+def write_images(target):
+    layers, real = [images.BUSYBOX_LAYER, images.PYTHON_LAYER, _programs()], list(_real_operators())
+    others = {*_image_names(CHART), *_image_names(OLDER_CHART)} - {name for names, _ in real for name in names}
     # NVIDIA's images set `void`, so that the nvidia runtime gives them no GPU unasked.
     environment = ["PATH=/usr/bin:/bin", "HOME=/", "NVIDIA_VISIBLE_DEVICES=void"]
     operand = {"Env": environment, "Entrypoint": ["dcgm-exporter"]}
@@ -93,11 +147,12 @@ def write_images(target):
         target,
         [
             ([images.PAUSE_IMAGE], [images.BUSYBOX_LAYER], pause),
-            (_image_names(), [images.BUSYBOX_LAYER, images.PYTHON_LAYER, layer], operand),
+            (sorted(others), layers, operand),
             (
-                list(_nfd_image_names()),
-                [images.BUSYBOX_LAYER, images.PYTHON_LAYER, layer],
+                _with_mirror([_nfd_image_name(CHART), _nfd_image_name(OLDER_CHART)]),
+                layers,
                 {**operand, "User": "65534"},
             ),
+            *((names, [*layers, layer], operand) for names, layer in real),
         ],
     )

@@ -4,6 +4,7 @@ import posixpath
 
 from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.host import diagnose
 from ansible_collections.gpuready.nvidia.plugins.module_utils._distributions import DISTRIBUTIONS
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.installed import Installed
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet, host, settings
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import PARTS, Member, Observed, Owners
 
@@ -16,6 +17,8 @@ OUR_VALUES = {
     "toolkit": {"enabled": False},
     "cdi": {"enabled": True},
     "nfd": {"enabled": True},
+    "daemonsets": {"tolerations": [{"operator": "Exists", "effect": "NoSchedule"}]},
+    "node-feature-discovery": {"worker": {"tolerations": [{"operator": "Exists", "effect": "NoSchedule"}]}},
     "gpuready": {"format": 1},
 }
 
@@ -77,6 +80,10 @@ def node(name="gpu-1", **changes):
         "distribution": "containerd",
         "immutable": None,
         "is_control_plane": False,
+        "os_image": "Ubuntu 24.04.3 LTS",
+        "labels": {},
+        "taints": [],
+        "is_held": False,
         "proof": None,
     }
     return {"name": name, "machine_id": f"id of {name}", "boot_id": f"boot of {name}", **facts, **changes}
@@ -88,7 +95,7 @@ def proven(by):
         has_gpu=True,
         stage="ready",
         resources={"nvidia.com/gpu": 1},
-        proof=host.fingerprint(by.snapshot, Owners()),
+        proof=host.fingerprint(by, Owners()),
     )
 
 
@@ -99,16 +106,34 @@ def operator(**changes):
 
 def cluster(*nodes, **changes):
     classes = {"nvidia": "nvidia"} if changes.get("operator") else {}
-    facts = {"kubernetes_version": "v1.34.3", "operator": None, "runtime_classes": classes, "has_nfd": False}
+    facts = {
+        "kubernetes_version": "v1.34.3",
+        "operator": None,
+        "runtime_classes": classes,
+        "has_nfd": False,
+        "findings": [],
+    }
     return {"nodes": list(nodes) or [node()], **facts, **changes}
 
 
 def release(values=OUR_VALUES, **changes):
-    return {"status": "deployed", "chart": "gpu-operator", "version": "v26.7.0", "values": values, **changes}
+    return {
+        "name": "gpu-operator",
+        "namespace": "gpu-operator",
+        "revision": 1,
+        "policy": None,
+        "status": "deployed",
+        "chart": "gpu-operator",
+        "version": "v26.7.0",
+        "values": values,
+        **changes,
+    }
 
 
 def observed(*members, **facts):
-    return Observed(list(members), members[0].settings, **facts)
+    """Those of the facts that describe the installed operator are given like the others."""
+    installed = {name: facts.pop(name) for name in Installed.__annotations__ if name in facts}
+    return Observed(list(members), members[0].settings, installed=installed, **facts)
 
 
 def plan(*members, parts=PARTS, **facts):

@@ -97,9 +97,9 @@ def test_a_failed_first_install_is_tried_again():
 
 
 def test_steps_name_the_users_values_without_showing_them():
-    steps = on_running_cluster(with_values({"gfd": {"env": [{"value": "hunter2"}]}}))["cluster"]["steps"]
+    steps = on_running_cluster(with_values({"gfd": {"env": [{"name": "A", "value": "hunter2"}]}}))["cluster"]["steps"]
 
-    assert steps[0] == "change the values of GPU Operator v26.7.0 in namespace gpu-operator (gfd.env)"
+    assert steps[1] == "change the values of GPU Operator v26.7.0 in namespace gpu-operator (gfd.env)"
 
 
 def test_another_version_is_a_warning_and_no_upgrade():
@@ -122,12 +122,23 @@ def test_another_version_is_a_warning_and_no_upgrade():
         (plan(with_values({"driver": {"enabled": None}}), cluster=cluster()), "owner-conflict"),
         (plan(with_values({"toolkit": None}), cluster=cluster()), "owner-conflict"),
         (plan(member(given={"gpuready_toolkit_owner": "operator"})), "host-only"),
-        (on_running_cluster(with_values({"gfd": {}}), release=release({}, chart="platform")), "helm-release-conflict"),
+        (
+            on_running_cluster(with_values({"toolkit": {"version": "v1.19.0"}}), release=release({}, chart="platform")),
+            "helm-release-conflict",
+        ),
         (plan(converged(), parts=["operator"]), "host-only"),
         (on_running_cluster(converged(), release=release(status="pending-upgrade")), "helm-release-conflict"),
-        (on_running_cluster(with_values({"gfd": {}}), release=None), "helm-release-conflict"),
-        (on_running_cluster(with_values({"gfd": {}}), operator(driver=True), release=release({})), "driver-in-use"),
-        (on_running_cluster(with_values({"gfd": {}}), chart_version="v26.9.0"), "operator-version-differs"),
+        (on_running_cluster(with_values({"toolkit": {"version": "v1.19.0"}}), release=None), "helm-release-conflict"),
+        (
+            on_running_cluster(
+                with_values({"toolkit": {"version": "v1.19.0"}}), operator(driver=True), release=release({})
+            ),
+            "driver-in-use",
+        ),
+        (
+            on_running_cluster(with_values({"toolkit": {"version": "v1.19.0"}}), chart_version="v26.9.0"),
+            "operator-version-differs",
+        ),
     ],
 )
 def test_refusals_of_the_whole_run(result, code):

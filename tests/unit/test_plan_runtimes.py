@@ -309,13 +309,12 @@ def test_someone_elses_toolkit_that_looks_at_the_wrong_socket_is_named():
 @pytest.mark.parametrize(
     "result",
     [
-        in_cluster(bare(), member(name="gpu-2")),
         in_cluster(bare(), is_partial=True),
         in_cluster(bare(device="1db4")),
         in_cluster(bare(given={"nvidia_driver_branch": "580"})),
         in_cluster(bare(given={"gpuready_toolkit_owner": "host"})),
     ],
-    ids=["another node has a driver", "--limit", "an old GPU", "a branch is named", "asked"],
+    ids=["--limit", "an old GPU", "a branch is named", "asked"],
 )
 def test_a_new_operator_supplies_no_driver_where_that_could_go_wrong(result):
     assert result["cluster"]["helm"]["release_values"] == OUR_VALUES

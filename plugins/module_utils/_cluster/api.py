@@ -110,6 +110,14 @@ class Api:
             found: Object = json.loads(self._request("GET", path, **options))
         return found
 
+    def find(self, path: str) -> Object | None:
+        try:
+            return self.get(path)
+        except ApiFailure as failure:
+            if failure.status != 404:
+                raise
+            return None
+
     def pages(self, path: str, **selectors: str) -> Iterator[Object]:
         """A kind whose CRD isn't installed has none."""
         position = None
@@ -162,8 +170,18 @@ class Api:
     def merge(self, path: str, body: Object) -> None:
         self._request("PATCH", path, body=body, content_type="application/merge-patch+json")
 
-    def delete(self, path: str, label_selector: str) -> None:
-        self._request("DELETE", path, label_selector=label_selector)
+    def apply(self, path: str, body: Object) -> None:
+        """On the server, which removes what an earlier apply set and this one doesn't, and refuses unknown fields."""
+        query = [("fieldManager", "gpuready"), ("force", "true"), ("fieldValidation", "Strict")]
+        self._request("PATCH", path, body=body, query_params=query, content_type="application/apply-patch+yaml")
+
+    def delete(self, path: str, **options: str) -> None:
+        """What is gone already is no failure."""
+        try:
+            self._request("DELETE", path, **options)
+        except ApiFailure as failure:
+            if failure.status != 404:
+                raise
 
 
 def run_module(options: dict[str, Any], work: Callable[[Api, dict[str, Any]], dict[str, Any]], **rules: Any) -> None:

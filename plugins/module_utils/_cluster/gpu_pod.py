@@ -90,7 +90,8 @@ def gpus_taken(node_pods: list[Object], resource: str) -> int:
 
 
 def gpus_listed(log: str) -> list[str]:
-    return re.findall(r"(?m)^GPU [0-9]+: .*\S", log)
+    """A MIG device is listed under its GPU."""
+    return re.findall(r"(?m)^ +(MIG .*\S)", log) or re.findall(r"(?m)^GPU [0-9]+: .*\S", log)
 
 
 def fault(cluster: Cluster, pod: Object) -> Finding | None:

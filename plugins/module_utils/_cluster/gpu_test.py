@@ -67,7 +67,7 @@ class Batch:
         return Outcome("failed", found) if ended or named or waited > self._using.timeout else None
 
     def _remove_pods(self) -> None:
-        self._api.delete(self._folder, self._selector)
+        self._api.delete(self._folder, label_selector=self._selector)
         deadline = time.monotonic() + _REMOVAL_SECONDS
         while self._api.list(self._folder, label_selector=self._selector) and time.monotonic() < deadline:
             time.sleep(0.3)

@@ -110,15 +110,24 @@ def _tolerates(toleration: dict[str, str], taint: dict[str, str]) -> bool:
     )
 
 
-def untolerated_taints(daemonset: Object, node: Object) -> list[str]:
-    tolerations = field(daemonset, "spec", "template", "spec", "tolerations", default=[])
+def untolerated(taints: list[Object], tolerations: list[Object]) -> list[Object]:
+    """Those that keep a DaemonSet's pod away."""
     return [
-        f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
-        for taint in field(node, "spec", "taints", default=[])
+        taint
+        for taint in taints
         if taint["effect"] != "PreferNoSchedule"
         and taint["key"] not in _TOLERATED_BY_DAEMONSETS
         and not any(_tolerates(each, taint) for each in tolerations)
     ]
+
+
+def taint_text(taint: Object) -> str:
+    return f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
+
+
+def untolerated_taints(daemonset: Object, node: Object) -> list[str]:
+    tolerations = field(daemonset, "spec", "template", "spec", "tolerations", default=[])
+    return [taint_text(each) for each in untolerated(field(node, "spec", "taints", default=[]), tolerations)]
 
 
 def blocking_container(pod: Object) -> Object | None:

@@ -10,6 +10,7 @@ from typing import Any
 from .objects import Object, field
 
 PROOF_ANNOTATION = "gpuready.nvidia/proof"
+HOLD_ANNOTATION = "gpuready.nvidia/hold"
 TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
@@ -21,7 +22,11 @@ _METADATA = {
     **_all("name", "namespace", "uid", "generation", "creationTimestamp", "deletionTimestamp", "labels"),
     "ownerReferences": _all("kind", "name", "uid"),
     "annotations": _all(
-        PROOF_ANNOTATION, TEMPLATE_GENERATION, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+        PROOF_ANNOTATION,
+        HOLD_ANNOTATION,
+        TEMPLATE_GENERATION,
+        "meta.helm.sh/release-name",
+        "meta.helm.sh/release-namespace",
     ),
 }
 _CONDITIONS = _all("type", "status", "reason", "message")

@@ -10,7 +10,8 @@ from .snapshot import Cluster
 
 PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{each}10de.present" for each in ("", "0300_", "0302_"))
 STAGES = ("node", "operator", "labels", "driver", "toolkit", "validator", "device-plugin", "resources", "ready")
-MIG_STATE = "nvidia.com/mig.config.state"
+MIG_LAYOUT, MIG_STATE = "nvidia.com/mig.config", "nvidia.com/mig.config.state"
+UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 
 # Stage: the label of its DaemonSets, whose names vary with the kernel and the OS.
 _OPERANDS = {
@@ -82,7 +83,8 @@ def _operand_gaps(cluster: Cluster, node: Object) -> tuple[Progress | None, ...]
     wants_driver = cluster.enabled("driver") and deploy_label(node, "driver") == "true"
     wants_toolkit = cluster.enabled("toolkit") and deploy_label(node, "container-toolkit") == "true"
     # The MIG manager takes the other operands off a node while it works, and leaves them off if it fails.
-    is_partitioning = objects.labels(node).get(MIG_STATE) in ("pending", "rebooting", "failed")
+    is_asked = objects.labels(node).get(MIG_LAYOUT, "all-disabled") != "all-disabled" and cluster.enabled("migManager")
+    is_partitioning = objects.labels(node).get(MIG_STATE, "pending" if is_asked else "success") != "success"
     return (
         _gap(cluster, node, "driver", required=wants_driver),
         _gap(cluster, node, "toolkit", required=wants_toolkit),

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, TypedDict
 
 from .._diagnosis import cluster as diagnosis
 from .._diagnosis import nvidiadrivers
 from .._diagnosis.finding import Finding, errors, merged
+from .._diagnosis.nodes import other_resources
 from .._distributions import immutable_of_node, of_node
 from . import logs, objects, proof, snapshot, stages
 from .failures import ApiFailure
+from .slim import HOLD_ANNOTATION
 from .snapshot import Cluster
 from .waiting import Verdict
 from .watch import Watcher
@@ -43,6 +46,10 @@ class Node(TypedDict):
     is_control_plane: bool
     machine_id: str
     boot_id: str
+    os_image: str
+    labels: dict[str, str]
+    taints: list[dict[str, str]]
+    is_held: bool
     proof: str | None
 
 
@@ -105,6 +112,10 @@ def node_row(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
         "is_control_plane": any(label in objects.labels(node) for label in _CONTROL_PLANE_LABELS),
         "machine_id": info.get("machineID", ""),
         "boot_id": info.get("bootID", ""),
+        "os_image": info.get("osImage", ""),
+        "labels": objects.labels(node),
+        "taints": objects.field(node, "spec", "taints", default=[]),
+        "is_held": HOLD_ANNOTATION in objects.annotations_of(node),
         "proof": proof.standing(node, cluster.policy),
     }
 
@@ -127,19 +138,29 @@ def status(cluster: Cluster, expected: list[str] | None = None) -> Status:
 class Judge:
     """For one wait."""
 
-    def __init__(self, expected: list[str], steady: float) -> None:
-        self._expected, self._steady = expected, steady
+    def __init__(self, expected: list[str], steady: float, resources: dict[str, dict[str, int]] | None = None) -> None:
+        self._expected, self._steady, self._resources = expected, steady, resources or {}
         self._seen: set[str] = set()
+
+    def _miscounts(self, nodes: list[Node]) -> Iterator[Finding]:
+        for node in nodes:
+            wanted = self._resources.get(node["name"], node["resources"])
+            if node["stage"] == "ready" and node["resources"] != wanted:
+                node["stage"] = "resources"
+                yield other_resources(node["name"], node["resources"], wanted)
 
     def __call__(self, cluster: Cluster) -> Verdict:
         # A node that loses its labels and its GPUs in mid-wait is still waited for, unless it leaves the cluster.
         self._seen = (self._seen | set(stages.gpu_nodes(cluster))) & cluster.nodes_by_name.keys()
-        progress = progress_of(cluster, self._expected or sorted(self._seen))
+        progress = progress_of(cluster, [*(self._expected or sorted(self._seen)), *self._resources])
         result = _status(cluster, self._expected, progress)
         findings: list[Finding] = [
             {**each, "severity": "error"} if each["code"] in _UNFINISHED else each for each in result["findings"]
         ]
         states = {at.node: f"{at.stage} ({objects.activity(at.pod)})" if at.pod else at.stage for at in progress}
+        miscounts = list(self._miscounts(result["nodes"]))
+        findings += miscounts
+        states |= {each["subject"]: "resources" for each in miscounts}
         states |= {
             name: each["code"]
             for each in errors(findings)

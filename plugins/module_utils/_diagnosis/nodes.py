@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from .._cluster import objects, stages
 from .._cluster.objects import Object
 from .._cluster.snapshot import Cluster
-from .._cluster.stages import PCI_LABELS, Progress
+from .._cluster.stages import PCI_LABELS, UPGRADE_STATE, Progress
 from .._distributions import DISTRIBUTIONS, PLAIN, of_node
-from . import operator, pods, signs
+from . import nvidiadrivers, operator, pods, signs
 from .finding import Finding, error, warning
 
-_UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 _MONITORS = (
     "nvidia-dcgm",
     "nvidia-dcgm-exporter",
@@ -51,7 +50,8 @@ def _unlabelled(cluster: Cluster, node: Object) -> Finding:
 
 def _no_resources(node: Object) -> Finding:
     name, labels = objects.name(node), objects.labels(node)
-    if (state := labels.get(stages.MIG_STATE, "success")) != "success":
+    unreported = "success" if labels.get(stages.MIG_LAYOUT, "all-disabled") == "all-disabled" else "pending"
+    if (state := labels.get(stages.MIG_STATE, unreported)) != "success":
         cause = f"The MIG manager {'failed to apply' if state == 'failed' else 'is still applying'} the node's layout."
         remedy = "Read its log on the node. A change of MIG mode may need a reboot."
         found = error(
@@ -59,7 +59,7 @@ def _no_resources(node: Object) -> Finding:
             name,
             cause=cause,
             remedy=remedy,
-            evidence=[f"mig.config={labels.get('nvidia.com/mig.config')}"],
+            evidence=[f"mig.config={labels.get(stages.MIG_LAYOUT)}"],
         )
         return {**found, "hopeless": True} if state == "failed" else found
     cause = "The device plugin runs, but the node offers no GPU."
@@ -102,7 +102,7 @@ def _in_context(cluster: Cluster, node: Object, at: Progress, found: Finding) ->
     title = f"The pod of {objects.name(at.daemonset)}" if at.daemonset else ""
     if found["code"] == "runtime-handler-missing":
         return _handler_missing(cluster, node, found)
-    if found["code"] == "driver-preinstalled-conflict" and labels.get(_UPGRADE_STATE) == "upgrade-done":
+    if found["code"] == "driver-preinstalled-conflict" and labels.get(UPGRADE_STATE) == "upgrade-done":
         return {
             **found,
             **pods.by_sign(signs.by_code("driver-in-use"), name, title, found["evidence"]),
@@ -133,7 +133,7 @@ def _in_context(cluster: Cluster, node: Object, at: Progress, found: Finding) ->
         cause = "The toolkit's restart of containerd takes the node's Kubernetes down, and the toolkit with it, again and again."
         remedy = "Set gpuready_toolkit_owner to host, or give toolkit.env RUNTIME_RESTART_MODE=none and restart the node's service yourself."
         return error("containerd-restart-disruption", name, cause=cause, remedy=remedy, evidence=found["evidence"])
-    if found["code"] in ("node-not-selected", "daemonset-missing") and labels.get(_UPGRADE_STATE) == "upgrade-failed":
+    if found["code"] in ("node-not-selected", "daemonset-missing") and labels.get(UPGRADE_STATE) == "upgrade-failed":
         return {**_failed_upgrade(node), "severity": "error"}
     return found
 
@@ -159,7 +159,7 @@ def explain(cluster: Cluster, at: Progress) -> Finding:
 
 
 def _failed_upgrade(node: Object) -> Finding:
-    remedy = f"Mend its driver pod, then label the node {_UPGRADE_STATE}=upgrade-required."
+    remedy = f"Mend its driver pod, then label the node {UPGRADE_STATE}=upgrade-required."
     return warning(
         "upgrade-stuck", objects.name(node), cause="The upgrade of the node's driver has failed.", remedy=remedy
     )
@@ -168,21 +168,27 @@ def _failed_upgrade(node: Object) -> Finding:
 def _upgrade(cluster: Cluster, node: Object) -> Iterator[Finding]:
     daemonset, pod = stages.serving(cluster, node, "driver")
     is_automatic = objects.field(cluster.policy, "spec", "driver", "upgradePolicy", "autoUpgrade")
-    state = objects.labels(node).get(_UPGRADE_STATE) or "upgrade-done"
+    state = objects.labels(node).get(UPGRADE_STATE) or "upgrade-done"
     is_skipped = objects.labels(node).get("nvidia.com/gpu-driver-upgrade.skip") == "true"
+    is_superseded = (
+        daemonset
+        and objects.field(cluster.policy, "spec", "driver", "useNvidiaDriverCRD")
+        and not nvidiadrivers.is_a_drivers(objects.name(daemonset))
+    )
     if state == "upgrade-failed":
         yield _failed_upgrade(node)
     elif (
         daemonset
         and pod
-        and is_automatic
-        and not is_skipped
-        and (state != "upgrade-done" or not objects.is_current(pod, daemonset))
+        and (
+            is_superseded
+            or (is_automatic and not is_skipped and (state != "upgrade-done" or not objects.is_current(pod, daemonset)))
+        )
     ):
         cause = "The operator hasn't finished upgrading the node's driver."
         remedy = "It takes a few nodes at a time. If none moves on, look at the one that is cordoned."
         yield warning(
-            "upgrade-unfinished", objects.name(node), cause=cause, remedy=remedy, evidence=[f"{_UPGRADE_STATE}={state}"]
+            "upgrade-unfinished", objects.name(node), cause=cause, remedy=remedy, evidence=[f"{UPGRADE_STATE}={state}"]
         )
     elif daemonset and pod and not is_automatic and not objects.is_current(pod, daemonset):
         cause = "The node still runs the driver pod of an old revision, and with autoUpgrade off nothing replaces it."
@@ -204,6 +210,13 @@ def _resources(cluster: Cluster, node: Object) -> Iterator[Finding]:
         cause = f"Nothing chooses an entry of the ConfigMap {config['name']}, so no GPU is shared."
         remedy = "Set devicePlugin.config.default, or label nodes nvidia.com/device-plugin.config."
         yield warning("sharing-config-ignored", objects.name(node), cause=cause, remedy=remedy)
+
+
+def other_resources(name: str, offered: dict[str, int], wanted: dict[str, int]) -> Finding:
+    cause = "The node doesn't offer the resources that its MIG layout and its sharing should give."
+    remedy = "Read the logs of the MIG manager, and of the device plugin's config-manager, on the node."
+    evidence = [f"{each}: {offered.get(each, 0)}, not {wanted.get(each, 0)}" for each in {**wanted, **offered}]
+    return {**error("resources-differ", name, cause=cause, remedy=remedy, evidence=evidence), "stage": "resources"}
 
 
 def failing_monitors(cluster: Cluster, name: str) -> list[tuple[Object, Object]]:

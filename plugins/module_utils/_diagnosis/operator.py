@@ -16,8 +16,12 @@ def policy_status(cluster: Cluster) -> list[str]:
     return [f"ClusterPolicy says {state}", *objects.complaints(cluster.policy)]
 
 
+def own_pods(cluster: Cluster) -> list[Object]:
+    return [pod for pod in cluster.pods if objects.labels(pod).get("app") == "gpu-operator"]
+
+
 def stuck_pod(cluster: Cluster) -> Object | None:
-    own = [pod for pod in cluster.pods if objects.labels(pod).get("app") == "gpu-operator"]
+    own = own_pods(cluster)
     return None if any(map(objects.is_ready, own)) else next(iter(own), None)
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils._diagnosis.finding import Failure, error
-from .model import Observed
-from .operator import is_local
+from .model import CONTROLLER, Observed
+from .operator.by_helm import is_local
+from .settings import defaults
 
-CONTROLLER = "localhost"
+_OPENSHIFTS_NAMESPACE = "nvidia-gpu-operator"  # only there does the operator set up its monitoring
 
 
 def _control_plane(observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str]) -> str | None:
@@ -48,7 +49,9 @@ def locate(
 ) -> dict[str, Any]:
     settings = observed.settings
     delegate, given = settings["gpuready_cluster_delegate"], settings["gpuready_kubeconfig"]
-    wanted = not given and (even_without_gpus or any(member.has_gpu for member in observed.members))
+    wanted = not given and (
+        even_without_gpus or any(member.has_gpu or member.is_node_only for member in observed.members)
+    )
     control_plane = _control_plane(observed, inventory, address_of) if wanted else None
     admin = next(
         (
@@ -58,14 +61,19 @@ def locate(
         ),
         None,
     )
-    chart = settings["gpu_operator_chart"]
+    chart, namespace = settings["gpu_operator_chart"], settings["gpu_operator_namespace"]
     return {
         "wants_class": settings["nvidia_runtime_create_class"],
         "delegate": delegate,
         "control_plane": control_plane,
         "kubeconfig": _on(delegate, given) if given else admin,
         "context": settings["gpuready_context"],
-        "namespace": settings["gpu_operator_namespace"],
+        "namespace": namespace,
         "release_name": settings["gpu_operator_release_name"],
+        "openshift_namespace": _OPENSHIFTS_NAMESPACE
+        if namespace == defaults()["gpu_operator_namespace"]
+        else namespace,
+        "may_move_drivers": any(settings[f"gpu_operator_{name}"] for name in ("drivers", "values", "values_files")),
+        "writes_mirror_list": bool(settings["gpuready_mirror_list"]),
         "local_chart": _on(delegate, chart) if _is_path(chart, delegate) else None,
     }

@@ -2,88 +2,156 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils._cluster.objects import field
 from ...module_utils._cluster.summary import Summary
-from .model import ClusterPlan, Owners
-from .operator import OperatorPlan
-from .settings import Settings
-
-_RUNTIME_CLASS = {
-    "apiVersion": "node.k8s.io/v1",
-    "kind": "RuntimeClass",
-    "metadata": {"name": "nvidia"},
-    "handler": "nvidia",
-}
+from ...module_utils._diagnosis.finding import Finding
+from .._data import at
+from .model import ClusterPlan, Observed, Owners
+from .operator import layouts, prerequisites, repairs
+from .operator.driver_labels import PRESENT
+from .operator.situation import Situation, names, refusal
+from .operator.whole import OperatorPlan
 
 
-def names(nodes: list[str], most: int = 5) -> str:
-    return ", ".join(nodes[:most]) + (f" and {len(nodes) - most} more" if len(nodes) > most else "")
-
-
-def _runtime_class(cluster: Summary, owners: Owners) -> dict[str, dict[str, Any]]:
-    """Only a missing one: K3s, RKE2 and the operator each restore their own."""
-    is_needed = owners.toolkit == "host" and "nvidia" not in cluster["runtime_classes"]
-    return {"create RuntimeClass nvidia": _RUNTIME_CLASS} if is_needed and not cluster["operator"] else {}
-
-
-def _prerequisites(cluster: Summary, operator: OperatorPlan) -> dict[str, dict[str, Any]]:
-    """Each missing object, by the step that creates it."""
-    missing: dict[str, dict[str, Any]] = {}
-    if not cluster["operator"]:
-        metadata = {"name": operator.namespace, "labels": {"pod-security.kubernetes.io/enforce": "privileged"}}
-        step = f"let namespace {operator.namespace} run privileged pods"
-        missing[step] = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-    return {**missing, **_runtime_class(cluster, operator.owners)}
+def _idle(lead: str) -> ClusterPlan:
+    return {
+        "lead": lead,
+        "steps": [],
+        "namespace": "",
+        "create": [],
+        "work": {},
+        "helm": None,
+        "nfd_release": None,
+        "repairs": [],
+        "layouts": [],
+        "wait_for": [],
+        "resources": {},
+        "prove": {},
+        "timeout": 0,
+        "test_image": None,
+        "is_installing": False,
+        "is_last": True,
+        "is_first_install": False,
+        "rounds": [],
+    }
 
 
 def without_operator(cluster: Summary, owners: Owners, lead: str) -> ClusterPlan:
     """For the role nvidia_runtime alone."""
-    create = _runtime_class(cluster, owners)
+    create = prerequisites.runtime_class(cluster, owners)
+    return {**_idle(lead), "steps": list(create), "create": list(create.values())}
+
+
+def _rounds(observed: Observed) -> list[list[str]]:
+    return [*observed.earlier["rounds"], observed.earlier["steps"]] if observed.earlier else []
+
+
+def restoring(observed: Observed, lead: str) -> ClusterPlan:
+    """After a repair that was cut off. Without the ClusterPolicy nothing else can be decided."""
+    namespace = observed.installed["namespace"]
     return {
-        "lead": lead,
-        "steps": list(create),
-        "namespace": "",
-        "create": list(create.values()),
-        "helm": None,
-        "nfd_release": None,
-        "wait_for": [],
-        "prove": {},
-        "timeout": 0,
-        "test_image": None,
+        **_idle(lead),
+        "steps": ["restore the ClusterPolicy from its saved copy, then plan the rest"],
+        "namespace": namespace,
+        "work": {"restore_policy": {"namespace": namespace}},
+        "is_installing": True,
+        "is_last": False,
+        "rounds": _rounds(observed),
     }
 
 
-def plan(
-    cluster: Summary, operator: OperatorPlan, settings: Settings, fingerprints: dict[str, str], lead: str
-) -> ClusterPlan:
-    """`fingerprints` has each node that is to offer GPUs. That of a host which is about to change is empty."""
-    create = _prerequisites(cluster, operator)
-    steps = [*create, *([operator.helm_step()] if operator.runs_helm else [])]
-    nodes = [node for node in cluster["nodes"] if node["name"] in fingerprints]
-    settled = {
-        node["name"] for node in nodes if node["stage"] == "ready" and node["proof"] == fingerprints[node["name"]]
-    }
-    unproven = [name for name in fingerprints if steps or name not in settled]
-    prove = {"auto": unproven, "always": list(fingerprints), "never": []}[settings["gpu_operator_test"]]
-    wait_for = list(fingerprints) if unproven else []
-    if wait_for:
-        steps.append(f"wait for GPUs on {names(wait_for)}")
-    if prove:
-        steps.append(f"run a test pod on {names(prove)}")
+def _awaiting(now: Situation, label: str, nodes: list[str], *, is_open: bool = False) -> dict[str, Any]:
+    timeout = now.settings["gpu_operator_timeout"]
+    return {"namespace": now.namespace, "timeout": timeout, "label": label, "nodes": nodes, "is_open": is_open}
+
+
+def _installing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str]) -> ClusterPlan:
+    now, installer = operator.now, operator.installer
+    work = {**planned["work"], **installer.work()}
+    if "await_operator" in work:
+        work["await_gpu_nodes"] = _awaiting(now, PRESENT, expected, is_open=now.observed.has_unseen_nodes)
+    helm = installer.helm()
     awaits_nfd = (
-        operator.is_ours and field(operator.values, "nfd", "enabled") and not all(node["has_gpu"] for node in nodes)
+        now.is_ours and at(installer.values, "nfd.enabled") and not all(node["has_gpu"] for node in now.own_nodes)
     )
     return {
-        "lead": lead,
-        "steps": steps,
-        "namespace": operator.namespace,
-        "create": list(create.values()),
-        "helm": operator.helm_arguments() if operator.runs_helm else None,
-        "nfd_release": operator.release_name if awaits_nfd else None,
-        "wait_for": wait_for,
-        "prove": {name: fingerprints[name] for name in prove},
-        "timeout": settings["gpu_operator_timeout"],
-        "test_image": settings["gpu_operator_test_image"],
+        **planned,
+        "create": [*planned["create"], *installer.create()],
+        "work": work,
+        "helm": helm,
+        "nfd_release": helm["release_name"] if helm and awaits_nfd else None,
+        "is_installing": True,
+        "is_last": False,
     }
+
+
+def _finishing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str]) -> ClusterPlan:
+    now, work = operator.now, {**planned["work"], **operator.driver_labels.work, **operator.pools.work}
+    if "release_nodes" in work:
+        work["await_gpu_nodes"] = _awaiting(now, PRESENT, list(work["release_nodes"]["nodes"]))
+    if unknown := operator.layouts.unknown:
+        work["await_gpu_models"] = _awaiting(now, layouts.PRODUCT, unknown)
+    return {**planned, "work": work, "layouts": operator.layouts.batches(expected), "is_last": not unknown}
+
+
+def _unsettled(operator: OperatorPlan, fingerprints: dict[str, str]) -> list[str]:
+    wanted = operator.layouts.resources
+    settled = {
+        node["name"]
+        for node in operator.now.own_nodes
+        if node["stage"] == "ready"
+        and node["proof"] == fingerprints.get(node["name"], ...)
+        and node["resources"] == wanted.get(node["name"], node["resources"])
+    }
+    return [name for name in fingerprints if name not in settled]
+
+
+def plan(operator: OperatorPlan, fingerprints: dict[str, str], lead: str) -> tuple[ClusterPlan, list[Finding]]:
+    """`fingerprints` has each node that is to offer GPUs. That of a host which is about to change is empty."""
+    now, installer, expected = operator.now, operator.installer, list(fingerprints)
+    before = (operator.prerequisites, operator.air_gap)
+    after = (operator.move, operator.pools, operator.layouts.share)
+    steps = [step for share in (*before, operator.driver_labels) for step in share.steps]
+    steps += [*installer.steps(), *(step for share in after for step in share.steps)]
+    reaches_all = installer.is_due or operator.pools.steps or now.observed.earlier
+    unproven = expected if reaches_all else _unsettled(operator, fingerprints)
+    prove = {"auto": unproven, "always": expected, "never": []}[now.settings["gpu_operator_test"]]
+    wait_for = expected if unproven or steps else []
+    repair = repairs.share(now, expected)
+    steps += [*repair.steps, *([f"wait for GPUs on {names(wait_for)}"] if wait_for else [])]
+    steps += [f"run a test pod on {names(prove)}"] if prove else []
+    steps += [] if expected else ["find the GPU nodes, wait for their GPUs, and prove them"]
+    holding = {step: work for step, work in operator.driver_labels.work.items() if step == "hold_nodes"}
+    chart = installer.chart() if installer.is_due or now.settings["gpuready_mirror_list"] else None
+    planned: ClusterPlan = {
+        **_idle(lead),
+        "steps": steps,
+        "namespace": now.namespace,
+        "create": [*operator.prerequisites.create, *operator.layouts.share.create],
+        "work": {**operator.air_gap.work, **holding, **repair.work, **({"check_chart": chart} if chart else {})},
+        "repairs": list(repair.work),
+        "wait_for": wait_for,
+        "resources": {name: counts for name, counts in operator.layouts.resources.items() if name in fingerprints},
+        "prove": {name: fingerprints[name] for name in prove},
+        "timeout": now.settings["gpu_operator_timeout"],
+        "test_image": now.settings["gpu_operator_test_image"],
+        "is_first_install": now.is_first_install,
+        "rounds": _rounds(now.observed),
+    }
+    planned = (_installing if installer.is_due else _finishing)(planned, operator, expected)
+    return planned, [*repair.findings, *_dead_ends(now, planned)]
+
+
+def _dead_ends(now: Situation, planned: ClusterPlan) -> Iterator[Finding]:
+    if not planned["is_last"] and planned["steps"] in planned["rounds"]:
+        cause = "The tasks succeeded, but the cluster still lacks what they were to bring."
+        yield refusal("change-not-effective", cause, "Look for another tool that undoes them.", planned["steps"])
+    if not planned["is_installing"] and not now.members:
+        cause = "No node of this run is known to have an NVIDIA GPU."
+        yield refusal(
+            "nfd-labels-missing",
+            cause,
+            "Check that Node Feature Discovery runs on the GPU nodes; gpuready.nvidia.doctor tells.",
+        )

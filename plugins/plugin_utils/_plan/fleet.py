@@ -9,18 +9,35 @@ from ...module_utils._cluster.summary import Node
 from ...module_utils._diagnosis.finding import Finding, error, errors, warning
 from ...module_utils._distributions import DISTRIBUTIONS, engine_of_node
 from . import cluster, host, ownership, rollout
-from .membership import nodes_of, short_name
+from .membership import nodes_of, short_name, with_nodes_for_hosts
 from .model import PARTS, HostPlan, Member, Observed, Owners, Plan
-from .operator import OperatorPlan
+from .operator.situation import names
+from .operator.whole import OperatorPlan, malformed
+
+HOSTS_LEFT_BEHIND = error(
+    "host-not-prepared",
+    "cluster",
+    cause="Now that the operator is in place, some hosts have steps that the first plan couldn't foresee.",
+    remedy="Run again.",
+)
 
 
 def _scope_findings(observed: Observed, nodes: dict[str, str], parts: Collection[str]) -> Iterator[Finding]:
     with_gpu = [member.name for member in observed.members if member.has_gpu]
+    if observed.has_unseen_nodes and observed.cluster and "operator" in parts:
+        return
+    if observed.has_unseen_nodes:
+        cause, remedy = (
+            "Without host access, all that can be done is the role gpu_operator, with a kubeconfig.",
+            "Set gpuready_kubeconfig.",
+        )
+        yield error("host-only", "inventory", cause=cause, remedy=remedy)
+        return
     if not with_gpu and any(member.snapshot is None for member in observed.members):
         return  # the GPUs may be in the hosts that couldn't be examined, whose own findings say why
     if observed.cluster and not nodes:
-        seen = [f"GPU hosts: {cluster.names(with_gpu) or 'none'}"]
-        seen.append(f"nodes: {cluster.names([node['name'] for node in observed.cluster['nodes']]) or 'none'}")
+        seen = [f"GPU hosts: {names(with_gpu) or 'none'}"]
+        seen.append(f"nodes: {names([node['name'] for node in observed.cluster['nodes']]) or 'none'}")
         cause = "None of the inventory's GPU hosts is a node of the kubeconfig's cluster."
         remedy = "Set gpuready_kubeconfig, or gpuready_context, to the cluster that they belong to."
         yield error("wrong-cluster", "cluster", cause=cause, remedy=remedy, evidence=seen)
@@ -47,6 +64,8 @@ def _disagreement(member: Member, node: Node) -> list[Finding]:
 
 
 def _as_the_cluster_sees(member: Member, node: Node | None, immutables: dict[str, str]) -> Member:
+    if member.is_node_only:
+        return member
     if not member.snapshot:
         system = immutables.get(short_name(member.name))
         return replace(member, findings=[host.not_to_be_touched(member.name, system, [])]) if system else member
@@ -60,16 +79,26 @@ def _as_the_cluster_sees(member: Member, node: Node | None, immutables: dict[str
 
 
 def _nodes(observed: Observed) -> dict[str, str]:
-    if observed.nodes or not observed.cluster:
-        return observed.nodes
-    return nodes_of([each for each in observed.members if each.has_gpu], observed.cluster["nodes"])
+    unplaced = [each for each in observed.members if each.has_gpu and (each.is_node_only or not observed.nodes)]
+    return {**observed.nodes, **(nodes_of(unplaced, observed.cluster["nodes"]) if observed.cluster else {})}
 
 
-def _refused(findings: list[Finding]) -> Plan:
-    return {"hosts": {}, "cluster": None, "batches": [], "hosts_pending": False, "refused": True, "findings": findings}
+def _refused(play: list[str], parts: Collection[str], findings: list[Finding]) -> Plan:
+    return {
+        "members": play,
+        "parts": list(parts),
+        "hosts": {},
+        "cluster": None,
+        "batches": [],
+        "hosts_pending": False,
+        "refused": True,
+        "findings": findings,
+    }
 
 
-def _batches(observed: Observed, hosts: dict[str, HostPlan], known: dict[str, Node]) -> list[list[str]]:
+def _batches(observed: Observed, hosts: dict[str, HostPlan]) -> list[list[str]]:
+    known = {node["name"]: node for node in observed.cluster["nodes"]} if observed.cluster else {}
+
     def is_server(member: Member) -> bool:
         node = known.get(hosts[member.name]["node"] or "")
         has_admin = member.snapshot and member.snapshot["kubernetes"]["admin_kubeconfig"]
@@ -80,45 +109,71 @@ def _batches(observed: Observed, hosts: dict[str, HostPlan], known: dict[str, No
     return rollout.batches(workers, servers, observed.settings["gpuready_batch_size"])
 
 
-def plan(observed: Observed, parts: Collection[str] = PARTS) -> Plan:
-    if errors(observed.findings):
-        return _refused(observed.findings)
-    nodes = _nodes(observed)
-    summary = observed.cluster if nodes else None
-    members = {nodes[member.name]: member for member in observed.members if member.name in nodes}
-    operator = OperatorPlan(observed, summary, members) if summary and "operator" in parts else None
-    findings = [*observed.findings, *_scope_findings(observed, nodes, parts)]
-    findings += operator.findings() if operator else []
-    if errors(findings):
-        return _refused(findings)
-
+def _hosts(
+    observed: Observed, nodes: dict[str, str], owners: dict[str, Owners], parts: Collection[str]
+) -> tuple[dict[str, HostPlan], list[Finding]]:
     alone = Owners("operator" if observed.settings["gpuready_toolkit_owner"] == "operator" else "host")
-    owners = operator.owners if operator else ownership.decide(observed, summary, members, None) if summary else alone
     known = {node["name"]: node for node in observed.cluster["nodes"]} if observed.cluster else {}
     immutables = {short_name(name): node["immutable"] for name, node in known.items() if node["immutable"]}
-    hosts: dict[str, HostPlan] = {}
-    fingerprints: dict[str, str] = {}
+    hosts, findings = {}, []
     for member in observed.members:
         node = nodes.get(member.name)
         seen = _as_the_cluster_sees(member, known.get(node or ""), immutables) if known else member
-        planned, found = host.plan(seen, owners if node else alone, node, parts)
-        hosts[member.name] = planned
+        hosts[member.name], found = host.plan(seen, owners.get(node or "", alone), node, parts)
         findings += observed.failures.get(member.name, found)
-        if node and member.snapshot and not planned["refusals"] and not planned["reboot_due"]:
-            fingerprints[node] = "" if planned["steps"] else host.fingerprint(member.snapshot, owners)
+    return hosts, findings
 
-    in_cluster = None
-    if summary and fingerprints:
-        lead = members[next(iter(fingerprints))].name
-        if operator:
-            in_cluster = cluster.plan(summary, operator, observed.settings, fingerprints, lead)
-        else:
-            in_cluster = cluster.without_operator(summary, owners, lead)
+
+def _fingerprints(members: dict[str, Member], hosts: dict[str, HostPlan]) -> dict[str, str]:
+    planned = {node: hosts[member.name] for node, member in members.items()}
     return {
+        node: "" if each["steps"] else host.fingerprint(members[node], Owners(**each["owners"]))
+        for node, each in planned.items()
+        if not each["refusals"] and not each["reboot_due"]
+    }
+
+
+def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
+    play = [member.name for member in given.members]
+    faults = malformed(given) if "operator" in parts else []
+    if errors(given.findings) or faults:
+        return _refused(play, parts, [*given.findings, *given.file_faults, *faults])
+    if given.cluster and not given.cluster["operator"] and given.installed.get("has_saved_policy"):
+        return {**_refused(play, parts, given.findings), "refused": False, "cluster": cluster.restoring(given, play[0])}
+    observed = with_nodes_for_hosts(given)
+    nodes = _nodes(observed)
+    summary = observed.cluster if nodes or observed.has_unseen_nodes else None
+    members = {nodes[member.name]: member for member in observed.members if member.name in nodes}
+    operator = OperatorPlan(observed, summary, members) if summary and "operator" in parts else None
+    findings = [*observed.findings, *observed.file_faults, *_scope_findings(observed, nodes, parts)]
+    findings += operator.findings() if operator else []
+    if errors(findings):
+        return _refused(play, parts, findings)
+
+    if operator:
+        owners = {node: operator.owners_of(node) for node in operator.now.node_owners}
+    else:
+        owners = (
+            ownership.by_node(observed, summary, members, ownership.decide(observed, summary, members, None))
+            if summary
+            else {}
+        )
+    hosts, of_hosts = _hosts(observed, nodes, owners, parts)
+    fingerprints = _fingerprints(members, hosts)
+    lead = members[next(iter(fingerprints))].name if fingerprints and not given.is_cluster_only else play[0]
+    in_cluster = None
+    if operator and (fingerprints or observed.has_unseen_nodes):
+        in_cluster, of_cluster = cluster.plan(operator, fingerprints, given.earlier["lead"] if given.earlier else lead)
+        findings += of_cluster
+    elif summary and fingerprints:
+        in_cluster = cluster.without_operator(summary, owners[next(iter(fingerprints))], lead)
+    return {
+        "members": play,
+        "parts": list(parts),
         "hosts": hosts,
         "cluster": in_cluster,
-        "batches": _batches(observed, hosts, known),
+        "batches": _batches(observed, hosts),
         "hosts_pending": bool(observed.failures) or any(each["steps"] for each in hosts.values()),
-        "refused": False,
-        "findings": findings,
+        "refused": bool(errors(findings)),
+        "findings": [*findings, *of_hosts],
     }

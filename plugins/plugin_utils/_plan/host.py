@@ -15,18 +15,21 @@ from ...module_utils._runtime.model import HANDLER, OPERATORS_TOOLKIT
 from . import runtime, toolkit
 from .driver import share as driver
 from .model import HostPlan, Member, Owners, Part
+from .operator.layouts import wish_of
 
 # A role that is used alone doesn't do another's work, but it can't go on without it.
 _PREREQUISITES = {"runtime": {"toolkit"}, "operator": {"driver", "toolkit", "runtime"}}
 _ROLES = {"driver": "nvidia_driver", "toolkit": "nvidia_container_toolkit", "runtime": "nvidia_runtime"}
 
 
-def fingerprint(host: Host, owners: Owners) -> str:
-    """Changes when something happens on the host that could cost a pod its GPU."""
+def _facts(host: Host, owners: Owners, *, is_divided_by_us: bool) -> list[object]:
     facts: list[object] = [host["machine"]["boot_id"], [[gpu["address"], gpu["device_id"]] for gpu in host["gpus"]]]
     # What the operator supplies comes after this is taken, and changes only with the ClusterPolicy.
     if not owners.operator_has_driver:
-        facts += [host["driver"]["version"], [[gpu["bound_driver"], gpu["mig"]] for gpu in host["gpus"]]]
+        facts += [
+            host["driver"]["version"],
+            [[gpu["bound_driver"], is_divided_by_us or gpu["mig"]] for gpu in host["gpus"]],
+        ]
     if owners.toolkit == "host":
         daemon, found = host["runtime"], host["toolkit"]
         facts += [
@@ -35,7 +38,20 @@ def fingerprint(host: Host, owners: Owners) -> str:
             found["config"],
             daemon and [daemon["invocation"], daemon["loaded"]],
         ]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+    return facts
+
+
+def fingerprint(member: Member, owners: Owners) -> str:
+    """Changes when something happens on the host that could cost a pod its GPU."""
+    wish = wish_of(member.settings)
+    facts = (
+        _facts(member.snapshot, owners, is_divided_by_us=bool(wish and wish.mig))
+        if member.snapshot
+        else [member.boot_id]
+    )
+    return hashlib.sha256(json.dumps([*facts, *([asdict(wish)] if wish else [])], sort_keys=True).encode()).hexdigest()[
+        :16
+    ]
 
 
 def _has_operators_toolkit(host: Host) -> bool:

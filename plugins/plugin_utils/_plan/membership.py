@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ...module_utils._cluster.summary import Node
-from .model import Member
+from ...module_utils._diagnosis.finding import error
+from .model import Member, Observed
+from .operator.driver_labels import is_left_out
+from .operator.platforms import shows_a_gpu
+from .settings import is_for_the_whole_run
 
 
 def short_name(name: str) -> str:
@@ -19,17 +24,57 @@ def _contradicts(node: Node, boot_id: str, machine_id: str) -> bool:
     return bool(node["is_ready"] and node["boot_id"] and boot_id and node["boot_id"] != boot_id)
 
 
+def _by_short_name(nodes: list[Node]) -> dict[str, list[Node]]:
+    found: dict[str, list[Node]] = {}
+    for node in nodes:
+        found.setdefault(short_name(node["name"]), []).append(node)
+    return found
+
+
+def _namesakes(member: Member, by_name: dict[str, list[Node]]) -> list[Node]:
+    """The one Node of a host that can't be asked who it is, or none."""
+    named = by_name.get(short_name(member.name), [])
+    return [node for node in named if node["name"] == member.name] or (named if len(named) == 1 else [])
+
+
+def with_nodes_for_hosts(observed: Observed) -> Observed:
+    """Without host access, a Node stands for its host. A cluster-only run has a member for each that has a GPU."""
+    if not observed.cluster or not observed.has_unseen_nodes:
+        return observed
+    nodes, by_name = observed.cluster["nodes"], _by_short_name(observed.cluster["nodes"])
+
+    def described(member: Member) -> Member:
+        if not member.is_node_only:
+            return member
+        for node in _namesakes(member, by_name):
+            return replace(member, node_shows_gpu=shows_a_gpu(node) and not is_left_out(node), boot_id=node["boot_id"])
+        cause, remedy = "No Node has this host's name.", "Without host access, name each host as its Node is named."
+        return replace(member, findings=[error("node-not-in-cluster", member.name, cause=cause, remedy=remedy)])
+
+    if observed.is_cluster_only:
+        # While no GPU node is known, the settings of a host count as the run's.
+        own = {name: value for name, value in observed.members[0].settings.items() if not is_for_the_whole_run(name)}
+        everyone = (
+            described(Member(node["name"], observed.members[0].settings, None, is_node_only=True)) for node in nodes
+        )
+        return replace(
+            observed, members=[each for each in everyone if each.has_gpu], settings={**observed.settings, **own}
+        )
+    return replace(observed, members=[described(each) for each in observed.members])
+
+
 def nodes_of(members: Iterable[Member], nodes: list[Node]) -> dict[str, str]:
     """The Node's name for each host that has one."""
     by_boot: dict[str, list[Node]] = {}
-    by_name: dict[str, list[Node]] = {}
+    by_name = _by_short_name(nodes)
     for node in nodes:
         by_boot.setdefault(node["boot_id"], []).append(node)
-        by_name.setdefault(short_name(node["name"]), []).append(node)
 
     found = {}
     for member in members:
         if not member.snapshot:
+            if member.is_node_only and (named := _namesakes(member, by_name)):
+                found[member.name] = named[0]["name"]
             continue
         machine = member.snapshot["machine"]
         same_boot = by_boot.get(machine["boot_id"], []) if machine["boot_id"] else []

@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-from ...module_utils._cluster.helm import Release
 from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding
 from ...module_utils._host import pci
 from ...module_utils._host.snapshot import Host
+from ...module_utils._operator.helm import Release
+from ...module_utils._operator.installed import Installed
 from ...module_utils._runtime.model import HANDLER
 from .settings import Settings
 
+CONTROLLER = "localhost"
 PARTS = ("driver", "toolkit", "runtime", "operator")
 
 
@@ -25,9 +27,14 @@ class Member:
     snapshot: Host | None
     findings: list[Finding] = field(default_factory=list)
     is_controller: bool = False
+    is_node_only: bool = False  # there is no host access, so its Node is all that is known
+    node_shows_gpu: bool = False
+    boot_id: str = ""  # its Node's
 
     @property
     def has_gpu(self) -> bool:
+        if self.is_node_only:
+            return self.node_shows_gpu
         if not self.snapshot or self.snapshot["machine"]["platform"] != "standard":
             return False
         return bool(pci.usable(self.snapshot["gpus"]))
@@ -38,12 +45,25 @@ class Observed:
     members: list[Member]
     settings: Settings
     cluster: Summary | None = None
-    release: Release | None = None
-    chart_version: str | None = None  # known beforehand only for a local chart
+    installed: Installed = field(default_factory=Installed)
+    texts: dict[str, str] = field(default_factory=dict)  # of the files that settings name, by setting
+    file_faults: list[Finding] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # of the run as a whole
     is_partial: bool = False  # the play leaves out some of the inventory
     nodes: dict[str, str] = field(default_factory=dict)  # each host's Node, where an earlier plan has settled that
     failures: dict[str, list[Finding]] = field(default_factory=dict)  # of the hosts whose change failed
+    has_limit: bool = False
+    is_cluster_only: bool = False  # the one member is the controller, which stands for every node
+    earlier: ClusterPlan | None = None  # the round that this run has just carried out
+
+    @property
+    def release(self) -> Release | None:
+        return self.installed.get("release")
+
+    @property
+    def has_unseen_nodes(self) -> bool:
+        """Whether only NFD can tell which of the run's nodes have GPUs."""
+        return self.is_cluster_only or any(each.is_node_only for each in self.members)
 
 
 @dataclass(frozen=True)
@@ -80,20 +100,39 @@ class HostPlan(TypedDict):
     parts: list[str]
 
 
+class Batch(TypedDict):
+    """Nodes that change their layout together."""
+
+    nodes: dict[str, dict[str, Any]]  # the patch of each one's metadata
+    resources: dict[str, dict[str, int]]
+
+
 class ClusterPlan(TypedDict):
+    """One round. What comes after an install depends on what that brings, so the cluster is looked at again."""
+
     lead: str  # the host under whose name its tasks run
-    steps: list[str]
+    steps: list[str]  # of this round and, as far as they can be foreseen, of the later ones
     namespace: str
     create: list[dict[str, Any]]
+    work: dict[str, dict[str, Any]]  # the arguments of the module _operator, by step
     helm: dict[str, Any] | None
     nfd_release: str | None  # whose Node Feature Discovery to wait for
+    repairs: list[str]  # steps to try, in order, if the nodes are stuck
+    layouts: list[Batch]
     wait_for: list[str]
+    resources: dict[str, dict[str, int]]
     prove: dict[str, str]  # node: the fingerprint to record
     timeout: int
     test_image: str | None
+    is_installing: bool  # the nodes are left to a later round
+    is_last: bool
+    is_first_install: bool  # there was no operator when the run began
+    rounds: list[list[str]]  # the steps of those before
 
 
 class Plan(TypedDict):
+    parts: list[str]
+    members: list[str]  # the play's hosts, which in a cluster-only run aren't the keys of `hosts`
     hosts: dict[str, HostPlan]
     cluster: ClusterPlan | None
     batches: list[list[str]]  # the hosts that have steps, in the order in which they change

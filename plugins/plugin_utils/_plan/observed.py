@@ -12,7 +12,7 @@ from ...module_utils._diagnosis.finding import Finding, error
 from ...module_utils._host.snapshot import Host
 from .._data import plain
 from . import settings
-from .model import Member, Observed
+from .model import CONTROLLER, Member, Observed
 
 
 def registered(variables: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -40,17 +40,26 @@ def member(name: str, own: Mapping[str, Any]) -> Member:
     findings = [cast(Finding, {**each, "subject": name}) for each in probe.get("findings", [])]
     snapshot = cast(Host, probe) if "gpus" in probe else None
     checked = registered(own, "__gpu_plan_settings")
+    given = {**settings.defaults(), **checked["given"]}
+    if not given["gpuready_host_access"]:
+        return Member(name, given, None, is_node_only=True)
     findings = findings if snapshot else findings or [_why_unprobed(name, probe)]
-    return Member(name, {**settings.defaults(), **checked["given"]}, snapshot, findings, checked["is_controller"])
+    return Member(name, given, snapshot, findings, checked["is_controller"])
 
 
 def hosts(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
     own = {name: variables["hostvars"][name] for name in names}
     checked = {name: registered(each, "__gpu_plan_settings") for name, each in own.items()}
     agreed, disagreements = settings.for_the_whole_run({name: each["given"] for name, each in checked.items()})
+    members = [member(name, each) for name, each in own.items()]
+    is_controller_alone = [each.name for each in members if not each.has_gpu] == list(own) == [CONTROLLER]
     return Observed(
-        [member(name, each) for name, each in own.items()],
+        members,
         agreed,
+        is_cluster_only=is_controller_alone
+        and set(variables["groups"]["all"]) <= {CONTROLLER}
+        and bool(agreed["gpuready_kubeconfig"]),
+        has_limit=bool(variables.get("ansible_limit")),
         is_partial=not set(variables["groups"]["all"]) <= set(own),
         findings=[*(found for each in checked.values() for found in each["findings"]), *disagreements],
     )
@@ -69,7 +78,7 @@ def everything(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
     found = hosts(variables, names)
     if not registered(variables, "__gpu_plan_access"):
         return found
-    cluster, helm = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_helm")
+    cluster, operator = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_operator")
     chart = registered(variables, "__gpu_plan_survey")["local_chart"] or found.settings["gpu_operator_chart"]
     # A plan from half a cluster could install a second NFD, or a second operator.
     forbidden = [why for kind, why in cluster.get("unread", {}).items() if kind != "events"]
@@ -78,18 +87,20 @@ def everything(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
         found,
         settings={**found.settings, "gpu_operator_chart": chart},
         cluster=cast(Summary, cluster) if "nodes" in cluster else None,
-        release=helm.get("release"),
-        chart_version=helm.get("chart_version"),
-        findings=[*found.findings, *(_failure(cluster, "nodes", "cluster_info") or _failure(helm, "release", "helm"))],
+        installed=operator.get("installed", {}),
+        findings=[
+            *found.findings,
+            *(_failure(cluster, "nodes", "cluster_info") or _failure(operator, "installed", "_operator")),
+        ],
     )
 
 
 def after_changes(variables: Mapping[str, Any]) -> Observed:
     """The hosts of the last plan as they now are. Each is still the node that it was, even if it has rebooted."""
-    planned = registered(variables, "__gpu_plan_fleet")["hosts"]
-    failures = {name: variables["hostvars"][name].get("__gpu_plan_failure") for name in planned}
+    last = registered(variables, "__gpu_plan_fleet")
+    failures = {name: variables["hostvars"][name].get("__gpu_plan_failure") for name in last["members"]}
     return replace(
-        everything(variables, planned),
-        nodes={name: each["node"] for name, each in planned.items() if each["node"]},
+        everything(variables, last["members"]),
+        nodes={name: each["node"] for name, each in last["hosts"].items() if each["node"] and name in failures},
         failures={name: plain(failure["findings"]) for name, failure in failures.items() if failure},
     )

@@ -2,64 +2,161 @@
 
 from __future__ import annotations
 
-from ...module_utils._cluster.objects import field
+from dataclasses import replace
+
 from ...module_utils._cluster.summary import Node, Summary
 from ...module_utils._distributions import DISTRIBUTIONS, EKS, engine_of_node
 from ...module_utils._runtime.model import HANDLER
 from ...module_utils._versions import numbers
-from . import releases
-from .driver.share import suits_the_operator
+from .._data import at
+from .driver.share import operator_can_build, suits_the_operator
 from .model import Member, Observed, Owners
+from .operator import platforms, releases
+
+DEPLOY_DRIVER = "nvidia.com/gpu.deploy.driver"
+OPTED_OUT = ("false", "pre-installed")
+OS_LABELS = tuple(f"feature.node.kubernetes.io/system-os_release.{name}" for name in ("ID", "VERSION_ID"))
 
 _FIRST_WITH_SOUND_CDI = (1, 7, 16)  # an older containerd can't read all the specs that NVIDIA now writes
 _FIRST_CRIO_WITH_CDI_FIELD = (1, 28)
 _FIRST_EKS_THAT_KEEPS_CDI = (1, 32)
 
 
-def _can_do_cdi(node: Node) -> bool:
+def _can_do_cdi(node: Node, *, is_configured: bool) -> bool:
     engine, version = engine_of_node(node["runtime"]), numbers(node["runtime"])
     if engine != "containerd":
         return engine == "crio" and version >= _FIRST_CRIO_WITH_CDI_FIELD
     # These write containerd's config anew, so CDI lasts only where they switch it on, or it is on by default.
-    is_regenerated = DISTRIBUTIONS[node["distribution"] or engine].method == "discovery" or (
-        node["distribution"] == EKS.name and numbers(node["kubelet_version"]) < _FIRST_EKS_THAT_KEEPS_CDI
-    )
-    return version >= ((2,) if is_regenerated else _FIRST_WITH_SOUND_CDI)
+    if node["distribution"] == EKS.name:
+        can_be_on = numbers(node["kubelet_version"]) >= _FIRST_EKS_THAT_KEEPS_CDI
+    else:
+        can_be_on = is_configured and DISTRIBUTIONS[node["distribution"] or engine].method != "discovery"
+    return version >= (_FIRST_WITH_SOUND_CDI if can_be_on else (2,))
 
 
-def gpu_nodes(cluster: Summary, members: dict[str, Member]) -> list[Node]:
+def gpu_nodes(observed: Observed, cluster: Summary, members: dict[str, Member]) -> list[Node]:
     """Those outside this run too, so that one with --limit decides as a full one does."""
-    return [node for node in cluster["nodes"] if node["has_gpu"] or node["name"] in members]
+    known = [node for node in cluster["nodes"] if platforms.shows_a_gpu(node) or node["name"] in members]
+    if known or not observed.has_unseen_nodes:
+        return known
+    return [node for node in cluster["nodes"] if not node["is_control_plane"]] or cluster["nodes"]
 
 
-def _operator_supplies_drivers(observed: Observed, nodes: list[Node], members: dict[str, Member]) -> bool:
-    """Only where no node can have a driver of its own, which the operator's would fight."""
-    hosts = list(members.values())
-    if observed.settings["gpuready_toolkit_owner"] == "host" or not all(map(suits_the_operator, hosts)):
+def system_of(node: Node, member: Member | None) -> str:
+    """As in the tag of a driver's image. Empty if neither the host nor NFD has told."""
+    if member and member.snapshot:
+        name, version = member.snapshot["machine"]["os"], member.snapshot["machine"]["os_version"]
+    else:
+        name, version = (node["labels"].get(label, "") for label in OS_LABELS)
+    return name + (version.partition(".")[0] if name in ("rhel", "rocky", "ol") else version)
+
+
+def systems_of(nodes: list[Node], members: dict[str, Member]) -> set[str]:
+    named = {system_of(node, members.get(node["name"])) for node in nodes}
+    return named - {""} or {node["os_image"] for node in nodes}
+
+
+def platform_of(observed: Observed, nodes: list[Node], members: dict[str, Member]) -> platforms.Platform | None:
+    """Of the nodes that no run can change. It is kept in the release, for when they are scaled to none."""
+    if stored := at(observed.release, "values.gpuready.platform"):
+        return platforms.PLATFORMS.get(stored)
+    unreached = (node for node in nodes if not (node["name"] in members and members[node["name"]].snapshot))
+    return next(filter(None, map(platforms.of, unreached)), None) if observed.has_unseen_nodes else None
+
+
+def _suits_a_new_operator(node: Node, member: Member | None, observed: Observed) -> bool:
+    if member and member.snapshot:
+        return suits_the_operator(member)
+    asked = (member.settings if member else observed.settings)["gpuready_driver_owner"]
+    # The operator's pod steps aside for a working driver that no label shows.
+    return asked == "operator" or (asked == "auto" and not platforms.of(node) and not node["resources"])
+
+
+def _new_operator_has_driver(observed: Observed, nodes: list[Node], members: dict[str, Member], version: str) -> bool:
+    values = observed.settings["gpu_operator_values"]
+    if observed.settings["gpuready_toolkit_owner"] == "host" or False in (
+        at(values, "driver.enabled"),
+        at(values, "toolkit.enabled"),
+    ):
         return False
-    systems = {
-        (each.snapshot["machine"]["os"], each.snapshot["machine"]["os_version"]) for each in hosts if each.snapshot
-    }
-    has_seen_all = (
-        not observed.is_partial and len(nodes) == len(hosts) and all(each.snapshot for each in observed.members)
+    ours = [node for node in nodes if node["name"] in members] or nodes
+    suited = [node for node in ours if _suits_a_new_operator(node, members.get(node["name"]), observed)]
+    if any(
+        each.settings["gpuready_driver_owner"] == "operator" for node in suited if (each := members.get(node["name"]))
+    ):
+        return True
+    # A driver pod could fight the driver of a node that this run can't see.
+    has_seen_all = observed.has_unseen_nodes or (
+        not observed.is_partial and len(nodes) == len(members) and all(each.snapshot for each in observed.members)
     )
-    return len(systems) == 1 and (
-        has_seen_all or all(each.settings["gpuready_driver_owner"] == "operator" for each in hosts)
-    )
+    has_sound_pools = len(systems_of(nodes, members)) == 1 or numbers(version) >= releases.FIRST_WITH_SOUND_POOLS
+    return bool(suited) and (bool(observed.settings["gpu_operator_drivers"]) or (has_seen_all and has_sound_pools))
 
 
 def decide(observed: Observed, cluster: Summary, members: dict[str, Member], version: str | None) -> Owners:
     """`members` are by their Nodes' names. `version` is the operator's, or None if this run installs none."""
-    existing, cdi = cluster["operator"], field(observed.settings["gpu_operator_values"], "cdi", "enabled")
+    existing, values = cluster["operator"], observed.settings["gpu_operator_values"]
+    cdi, asked = at(values, "cdi.enabled"), observed.settings["gpuready_toolkit_owner"]
     if existing:
         handler = cluster["runtime_classes"].get(existing["runtime_class"], existing["runtime_class"])
         cdi = existing["cdi"] if cdi is None else cdi
         return Owners("operator" if existing["toolkit"] else "host", existing["driver"], bool(cdi), handler=handler)
-    is_operators = observed.settings["gpuready_toolkit_owner"] == "operator"
     if version is None:
-        return Owners("operator" if is_operators else "host", handler=cluster["runtime_classes"].get(HANDLER, HANDLER))
-    nodes = gpu_nodes(cluster, members)
+        return Owners(
+            "operator" if asked == "operator" else "host", handler=cluster["runtime_classes"].get(HANDLER, HANDLER)
+        )
+    nodes = gpu_nodes(observed, cluster, members)
+    platform = platform_of(observed, nodes, members)
+    has_driver = not platform and _new_operator_has_driver(observed, nodes, members, version)
+    cannot_be_ours = observed.has_unseen_nodes and not (platform and platform.has_toolkit)
+    is_wished = at(values, "toolkit.enabled", default=cannot_be_ours) is True
+    is_operators = has_driver or asked == "operator" or (asked == "auto" and is_wished)
     if cdi is None:
-        cdi = all(map(_can_do_cdi, nodes)) and numbers(version) >= releases.FIRST_WITH_CDI
-    has_driver = _operator_supplies_drivers(observed, nodes, members)
-    return Owners("operator" if is_operators or has_driver else "host", has_driver, bool(cdi))
+        is_possible = all(
+            _can_do_cdi(node, is_configured=is_operators or not observed.has_unseen_nodes) for node in nodes
+        )
+        cdi = (platform and platform.needs_cdi) or (is_possible and numbers(version) >= releases.FIRST_WITH_CDI)
+    return Owners("operator" if is_operators else "host", has_driver, bool(cdi))
+
+
+def _served_systems(observed: Observed, cluster: Summary) -> set[str]:
+    """The one system that a ClusterPolicy's driver is for. Empty where pools serve any."""
+    has_pools = (
+        at(observed.installed, "policy.spec.driver.useNvidiaDriverCRD") or observed.settings["gpu_operator_drivers"]
+    )
+    if has_pools or at(observed.settings["gpu_operator_values"], "driver.nvidiaDriverCRD.enabled"):
+        return set()
+    served = (node for node in cluster["nodes"] if node["labels"].get(DEPLOY_DRIVER) == "true" and node["resources"])
+    return {system_of(node, None) for node in served} - {""}
+
+
+def _stays_the_operators(node: Node, member: Member, served: set[str]) -> bool:
+    host, asked, label = member.snapshot, member.settings["gpuready_driver_owner"], node["labels"].get(DEPLOY_DRIVER)
+    if host and (host["driver"]["state"] != "absent" or "driver" in host["installed_by_us"]):
+        return False
+    if asked != "auto":
+        return bool(asked == "operator")
+    if label in OPTED_OUT or (served and system_of(node, member) not in {*served, ""}):
+        return False
+    return operator_can_build(host) if host else bool(label) or not (platforms.of(node) or node["resources"])
+
+
+def by_node(observed: Observed, cluster: Summary, members: dict[str, Member], owners: Owners) -> dict[str, Owners]:
+    """For each, `operator_has_driver` is about that node alone."""
+    served = _served_systems(observed, cluster)
+
+    def is_operators(node: Node, member: Member) -> bool:
+        if member.snapshot and member.snapshot["driver"]["origin"] == "operator":
+            return True
+        # The hosts were examined before this run installed the operator, so the first decision stands.
+        if cluster["operator"] and not (member.snapshot and observed.earlier and observed.earlier["is_first_install"]):
+            return _stays_the_operators(node, member, served)
+        return _suits_a_new_operator(node, member, observed)
+
+    return {
+        node["name"]: replace(
+            owners, operator_has_driver=owners.operator_has_driver and is_operators(node, members[node["name"]])
+        )
+        for node in cluster["nodes"]
+        if node["name"] in members
+    }

@@ -72,20 +72,25 @@ def steps(wanted: Request) -> list[str]:
     return [f"add the signed repository {each['file']}" for each in wanted["repositories"] if each["content"]]
 
 
-def arguments(host: Host, wanted: Request, settings: Settings) -> dict[str, Any]:
-    """Those of the module _packages."""
-    proxy = {
+def proxy(settings: Settings) -> dict[str, str]:
+    """Its environment variables, in both cases."""
+    ours = {
         "http_proxy": settings["gpuready_proxy"],
         "https_proxy": settings["gpuready_proxy"],
         "no_proxy": settings["gpuready_no_proxy"],
     }
     variables = {
         **{name.lower(): value for name, value in settings["proxy_env"].items()},
-        **{name: value for name, value in proxy.items() if value},
+        **{name: value for name, value in ours.items() if value},
     }
+    return {spelling: str(value) for name, value in variables.items() for spelling in (name, name.upper())}
+
+
+def arguments(host: Host, wanted: Request, settings: Settings) -> dict[str, Any]:
+    """Those of the module _packages."""
     return {
         "manager": host["packages"]["manager"],
         "request": wanted,
-        "proxy": {spelling: str(value) for name, value in variables.items() for spelling in (name, name.upper())},
+        "proxy": proxy(settings),
         "lock_timeout": settings["gpuready_package_lock_timeout"],
     }

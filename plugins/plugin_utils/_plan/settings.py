@@ -22,13 +22,20 @@ Settings = dict[str, Any]
 
 _ROLES = Path(__file__).parents[3] / "roles"
 _PLAY_VARIABLES = ("gpuready_hosts",)
-_UNSUPPORTED = ("gpu_operator_values_files", "gpu_operator_drivers")  # ignoring them would install something else
-_FOR_THE_WHOLE_RUN = re.compile(
-    r"gpu_(operator|doctor)_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size)|nvidia_runtime_create_class"
+_OF_EACH_NODE = (
+    "gpu_operator_mig_layout",
+    "gpu_operator_time_slices",
+    "gpu_operator_mps_clients",
+    "gpu_operator_rename_shared",
 )
+_FOR_THE_WHOLE_RUN = re.compile(
+    r"gpu_(operator|doctor)_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size|mirror_list)|nvidia_runtime_create_class"
+)
+_MOST_REPLICAS = {"gpu_operator_time_slices": 1000, "gpu_operator_mps_clients": 48}
 
 _URL = (r"(https?|file)://[^\s@#\[\]'\"]+", "an http, https or file URL with no password, space or quote in it")
 _DNS_NAME = (r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?", "a name of at most 53 lower-case letters, digits and hyphens")
+_OBJECT_NAME = (r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", "a name of lower-case letters, digits, dots and hyphens")
 # Several of these end up in apt's sources, or on a command line that kubernetes.core builds without quoting.
 _BRANCH = (r"[0-9]{3}", "a branch such as 580")
 _PACKAGE = (r"[a-z0-9][a-z0-9.+_-]*", "a package's name")
@@ -58,6 +65,16 @@ _FORMS = {
         "a chart's name, reference or path with no password or ' in it",
     ),
     "gpu_operator_chart_repository": _URL,
+    "gpu_operator_registry": (
+        r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]+)?(/[a-z0-9._-]+)*/?",
+        "a registry's host, with an optional port and path, and no scheme or password",
+    ),
+    "gpu_operator_pull_secrets": _OBJECT_NAME,
+    "gpu_operator_catalog": _OBJECT_NAME,
+    "gpu_operator_driver_repository_file": (
+        r"([^\n]*/)?[\w.-]+",
+        "a file whose name has only letters, digits, dots and hyphens",
+    ),
     "gpu_operator_namespace": _DNS_NAME,
     "gpu_operator_release_name": _DNS_NAME,
 }
@@ -81,7 +98,7 @@ def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
         raise ValueError(
             f"was read as the number {value}, which may have lost a zero. Write the whole version, in quotes"
         )
-    if type(value) is int and name.endswith(("_version", "_branch", "_size")):
+    if type(value) is int and name.endswith(("_version", "_branch", "_size", "_username", "_password")):
         value = str(value)
     if "choices" in spec:
         if str(value).strip().lower() not in spec["choices"]:
@@ -95,9 +112,42 @@ def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
     return value.strip()
 
 
+def _mig_layout(value: Any) -> str:
+    """As the label for the MIG manager: all-1g.10gb, or 2x1g.10gb-1x3g.40gb for a mapping."""
+    if isinstance(value, dict):
+        value = "-".join(f"{count}x{profile}" for profile, count in sorted(value.items(), key=str) if count)
+    text, profile = "all-disabled" if value is False else str(value).strip().lower(), r"[1-7]g\.[0-9]+gb"
+    if re.fullmatch(rf"(all-)?(disabled|balanced|{profile})", text):
+        return f"all-{text.removeprefix('all-')}"
+    if not re.fullmatch(rf"[1-7]x{profile}(-[1-7]x{profile}){{0,4}}", text):
+        raise ValueError(
+            "must be all-disabled, all-balanced, one such as all-1g.10gb, or a mapping of profiles to counts"
+        )
+    return text
+
+
+def _drivers(value: Any) -> list[dict[str, Any]]:
+    def is_one(each: Any) -> bool:
+        has_both = isinstance(each, dict) and set(each) == {"name", "spec"} and isinstance(each["spec"], dict)
+        return has_both and isinstance(each["name"], str) and bool(re.fullmatch(_OBJECT_NAME[0], each["name"]))
+
+    if not isinstance(value, list) or not all(map(is_one, value)):
+        raise ValueError(f"must be a list in which each has a spec, and {_OBJECT_NAME[1]}")
+    if len({each["name"] for each in value}) < len(value):
+        raise ValueError("has one name twice")
+    return value
+
+
+_OWN_FORMS: dict[str, Callable[[Any], Any]] = {"gpu_operator_mig_layout": _mig_layout, "gpu_operator_drivers": _drivers}
+
+
 def _convert(name: str, value: Any, spec: Mapping[str, Any]) -> Any:
     if value is None or (value == "" and not name.endswith("_suffix")):
         return spec.get("default")
+    if name in _OWN_FORMS:
+        return _OWN_FORMS[name](value)
+    if name in _MOST_REPLICAS and not (str(value).strip().isdecimal() and 1 <= int(value) <= _MOST_REPLICAS[name]):
+        raise ValueError(f"must be a whole number from 1 to {_MOST_REPLICAS[name]}, not {value}")
     if spec["type"] == "list":
         return [_text(name, each, {}) for each in (value if isinstance(value, list) else str(value).split(","))]
     if spec["type"] == "dict":
@@ -132,7 +182,6 @@ def resolve(variables: Mapping[str, Any], template: Callable[[Any], Any], host: 
     """The settings that differ from their defaults, and what is wrong with any of them."""
     given: Settings = {}
     findings = list(_misspelt(variables, host))
-    findings += [_invalid(host, f"{name} isn't supported.") for name in _UNSUPPORTED if variables.get(name)]
     for name, spec in specs().items():
         try:
             value = _convert(name, template(variables[name]), spec) if name in variables else spec.get("default")
@@ -144,13 +193,17 @@ def resolve(variables: Mapping[str, Any], template: Callable[[Any], Any], host: 
     return given, findings
 
 
+def is_for_the_whole_run(name: str) -> bool:
+    return bool(_FOR_THE_WHOLE_RUN.match(name)) and name not in _OF_EACH_NODE
+
+
 def for_the_whole_run(by_host: Mapping[str, Settings]) -> tuple[Settings, list[Finding]]:
     """There is one cluster, so its settings may come from any host's variables, but from no two that differ."""
     agreed: Settings = {}
     set_by: dict[str, str] = {}
     findings: dict[str, Finding] = {}
     for host, given in by_host.items():
-        for name in filter(_FOR_THE_WHOLE_RUN.match, given):
+        for name in filter(is_for_the_whole_run, given):
             set_by.setdefault(name, host)
             if agreed.setdefault(name, given[name]) != given[name]:
                 cause = f"{name} differs between hosts, but it is one setting for the whole cluster."

@@ -7,7 +7,7 @@ argument_specs:
     options:
       gpu_operator_version:
         type: str
-        description: The version for a first install. By default the newest known one that supports the cluster.
+        description: By default the installed one, or else the newest known one that supports the cluster. A newer one upgrades.
       gpu_operator_chart:
         type: str
         default: gpu-operator
@@ -28,6 +28,56 @@ argument_specs:
         type: dict
         default: {}
         description: Your own Helm values, merged over the derived ones. Those that contradict the nodes are refused.
+      gpu_operator_values_files:
+        type: list
+        elements: str
+        default: []
+        description: Helm values files on the controller, merged in order and under O(gpu_operator_values).
+      gpu_operator_drivers:
+        type: list
+        elements: dict
+        default: []
+        description: NVIDIADriver objects, each a C(name) and a C(spec). What a spec leaves out comes from the ClusterPolicy.
+      gpu_operator_mig_layout:
+        type: raw
+        description: A node's MIG layout, such as V(all-1g.10gb), or a mapping of profiles to how many each GPU has.
+      gpu_operator_time_slices:
+        type: int
+        description: How many pods share each of a node's GPUs or MIG instances by time-slicing. V(1) ends the sharing.
+      gpu_operator_mps_clients:
+        type: int
+        description: How many pods share each of a node's GPUs by MPS. V(1) ends the sharing.
+      gpu_operator_rename_shared:
+        type: bool
+        default: false
+        description: Offer a node's shared GPUs under names that end in C(.shared).
+      gpu_operator_registry:
+        type: str
+        description: The registry, with an optional path, that has a copy of every image under its own path.
+      gpu_operator_registry_username:
+        type: str
+        description: With the password, makes a pull secret for O(gpu_operator_registry).
+      gpu_operator_registry_password:
+        type: str
+        description: It is never shown.
+      gpu_operator_pull_secrets:
+        type: list
+        elements: str
+        default: []
+        description: Your own pull secrets in the operator's namespace, for every image.
+      gpu_operator_ca_file:
+        type: str
+        description: A PEM file on the controller with certificates for the driver's container to trust.
+      gpu_operator_driver_repository_file:
+        type: str
+        description: A .list, .sources or .repo file on the controller that names the driver container's package mirror.
+      gpu_operator_catalog:
+        type: str
+        description: On OpenShift, the CatalogSource to install from. By default Red Hat's, or else any that has the operator.
+      gpu_operator_repair:
+        type: bool
+        default: false
+        description: Try to free stuck nodes by restarting pods. With O(gpuready_allow_disruption), recreate the ClusterPolicy last.
       gpu_operator_timeout:
         type: int
         default: 1500

@@ -22,6 +22,10 @@ argument_specs:
         type: str
         default: localhost
         description: The host that talks to the API, and so needs Helm and Python's kubernetes client.
+      gpuready_host_access:
+        type: bool
+        default: true
+        description: V(false) for a host that is known only by the Node of its name, and is never connected to.
       gpuready_driver_owner:
         type: str
         choices: [auto, host, operator]
@@ -55,7 +59,7 @@ argument_specs:
         description: Consent to reboot a host whose new driver can't be loaded otherwise.
       gpuready_proxy:
         type: str
-        description: The proxy for all that hosts download. It may hold a password, which is never shown.
+        description: The proxy for all that hosts, and the operator's driver container, download. It may hold a password, which is never shown.
       gpuready_no_proxy:
         type: str
         description: The hosts to reach without it, separated by commas.
@@ -66,6 +70,9 @@ argument_specs:
       gpuready_mirror:
         type: str
         description: A mirror of NVIDIA's and EPEL's repositories. C(https://SITE/PATH) is looked for at C(MIRROR/SITE/PATH).
+      gpuready_mirror_list:
+        type: str
+        description: A file on the controller to which the plan writes the images, charts and packages to mirror.
       gpuready_package_lock_timeout:
         type: int
         default: 600

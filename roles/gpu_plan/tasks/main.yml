@@ -5,4 +5,4 @@
 - name: Refuse a host that can't be made ready
   ansible.builtin.fail:
     msg: "Refused, for the reasons above: {{ __gpu_plan_fleet.hosts[inventory_hostname].refusals | join(', ') }}"
-  when: __gpu_plan_fleet.hosts[inventory_hostname].refusals | length > 0
+  when: __gpu_plan_fleet.hosts[inventory_hostname].refusals | default([]) | length > 0

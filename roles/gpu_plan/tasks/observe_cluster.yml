@@ -5,12 +5,16 @@
   register: __gpu_plan_cluster
   failed_when: false
 
-- name: Read the Helm release
-  gpuready.nvidia._helm_info:
-    release_name: "{{ __gpu_plan_cluster.operator.release | default(__gpu_plan_survey.release_name) }}"
-    release_namespace: "{{ __gpu_plan_cluster.operator.namespace | default(__gpu_plan_survey.namespace) }}"
-    chart_ref: "{{ __gpu_plan_survey.local_chart }}"
-  register: __gpu_plan_helm
-  when: __gpu_plan_cluster.nodes is defined and 'operator' in __gpu_plan_parts
+- name: Read what there is of the operator
+  gpuready.nvidia._operator:
+    step: observe
+    work:
+      release_name: "{{ __gpu_plan_cluster.operator.release | default(__gpu_plan_survey.release_name, true) }}"
+      namespace: "{{ __gpu_plan_cluster.operator.namespace | default(__gpu_plan_survey.namespace, true) }}"
+      openshift_namespace: "{{ __gpu_plan_survey.openshift_namespace }}"
+      local_chart: "{{ __gpu_plan_survey.local_chart }}"
+      may_move_drivers: "{{ __gpu_plan_survey.may_move_drivers }}"
+  register: __gpu_plan_operator
+  when: __gpu_plan_cluster.nodes is defined and 'operator' in __gpu_plan_parts | default(['operator'])
   failed_when: false
   no_log: true

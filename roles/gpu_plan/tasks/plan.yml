@@ -24,4 +24,9 @@
   vars:
     __gpu_plan_cluster_tasks: check_chart.yml
   run_once: true
-  when: __gpu_plan_fleet.cluster.helm.chart_version | default(none) is truthy
+  when: __gpu_plan_fleet.cluster.work.check_chart is defined
+
+- name: List what to mirror
+  gpuready.nvidia._mirror_list:
+  run_once: true
+  when: __gpu_plan_survey.writes_mirror_list

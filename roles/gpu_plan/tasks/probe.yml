@@ -5,5 +5,8 @@
     distribution: "{{ gpuready_distribution | default('auto') }}"
   become: true
   register: __gpu_plan_probe
+  when:
+    - gpuready_host_access | default(true) is truthy(convert_bool=true)
+    - groups.all | length > 0 or gpuready_kubeconfig is undefined
   ignore_errors: true
   ignore_unreachable: true

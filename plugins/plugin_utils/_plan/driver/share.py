@@ -42,7 +42,7 @@ def _check_owner(member: Member, host: Host) -> None:
         raise Failure(error("owner-conflict", member.name, cause=cause, remedy="Leave gpuready_driver_owner at auto."))
 
 
-def _operator_can_build(host: Host) -> bool:
+def operator_can_build(host: Host) -> bool:
     system = system_of(host["machine"])
     has_image = bool(system and system.has_driver_image) or host["machine"]["immutable"] == "rhcos"
     return has_image and not host["machine"]["secure_boot"]
@@ -58,7 +58,7 @@ def suits_the_operator(member: Member) -> bool:
     has_wishes = any(settings[name] != value for name, value in defaults().items() if name.startswith("nvidia_driver_"))
     is_current = all(generation(gpu["device_id"]).last_branch == NO_LAST_BRANCH for gpu in pci.usable(host["gpus"]))
     needs_reboot = any(host["driver"]["in_tree_modules"].values())
-    return _operator_can_build(host) and is_current and not has_wishes and not needs_reboot
+    return operator_can_build(host) and is_current and not has_wishes and not needs_reboot
 
 
 def _is_the_operators(member: Member, host: Host, owners: Owners) -> bool:
@@ -69,9 +69,9 @@ def _is_the_operators(member: Member, host: Host, owners: Owners) -> bool:
         return False
     if asked == "operator" and not owners.operator_has_driver:
         cause = "gpuready_driver_owner is operator, but no GPU Operator that supplies drivers serves this host."
-        remedy = "Leave it at auto. A new operator supplies drivers only to a cluster where no node has one of its own."
+        remedy = "Leave it at auto. An operator that was installed without drivers keeps that setting."
         raise Failure(error("owner-conflict", member.name, cause=cause, remedy=remedy))
-    return owners.operator_has_driver and (asked == "operator" or _operator_can_build(host))
+    return owners.operator_has_driver
 
 
 def _install(member: Member, host: Host, part: Part, work: dict[str, Any]) -> None:

@@ -30,8 +30,16 @@ def get(path):
     return _call("GET", path)
 
 
-def delete(path):
-    return _call("DELETE", path)
+def delete(path, propagation="Background"):
+    return _call("DELETE", f"{path}?propagationPolicy={propagation}")
+
+
+def labels(node):
+    return get(f"/api/v1/nodes/{node}")["metadata"]["labels"]
+
+
+def label(node, new):
+    return patch(f"/api/v1/nodes/{node}", {"metadata": {"labels": new}})
 
 
 def patch(path, body):

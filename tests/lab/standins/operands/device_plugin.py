@@ -6,19 +6,16 @@ With a CDI strategy it returns only device names, which mean nothing to a runtim
 
 import json
 import os
-import re
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
+from gpus import find, instances, uuids
 from idle import stay_healthy
 
 SOCKETS = Path("/var/lib/kubelet/device-plugins")
-ENDPOINT = "nvidia-gpu.sock"
 KIND = "k8s.device-plugin.nvidia.com/gpu"
 BY_CDI = "cdi-cri" in os.environ["DEVICE_LIST_STRATEGY"]
 
@@ -30,19 +27,8 @@ def field(number, content):
     return bytes([number << 3 | 2, *length]) + content
 
 
-def uuids(text):
-    return re.findall(r"GPU-[0-9-]{36}", text)
-
-
 def device_node(uuid):
     return f"/dev/nvidia{uuid[-1]}"
-
-
-def find_gpus():
-    try:
-        return uuids(subprocess.check_output(["nvidia-smi", "-L"], text=True))
-    except FileNotFoundError:
-        sys.exit("could not load NVML library: libnvidia-ml.so.1: cannot open shared object file")
 
 
 def write_cdi_spec(gpus):
@@ -71,11 +57,37 @@ def allocate(request, _context):
     return field(1, field(1, field(1, "NVIDIA_VISIBLE_DEVICES") + field(2, ",".join(gpus))) + b"".join(nodes))
 
 
-def serve(gpus):
+def sharing():
+    """The entry of the ConfigMap that the node's label, or else the default, chooses."""
+    if "CONFIG_MAP" not in os.environ:
+        return {}
+    import api  # slow to load, and seldom needed
+
+    key = api.labels(os.environ["NODE_NAME"]).get("nvidia.com/device-plugin.config", os.environ["DEFAULT_CONFIG"])
+    path = f"/api/v1/namespaces/{(api.ACCOUNT / 'namespace').read_text()}/configmaps/{os.environ['CONFIG_MAP']}"
+    return next(iter(json.loads(api.get(path)["data"][key]).get("sharing", {}).values()), {})
+
+
+def devices(gpus, shared):
+    """The ids under each resource's name."""
+    is_mixed, layout = os.environ.get("MIG_STRATEGY") == "mixed", instances()
+    if len(layout) > 1 and not is_mixed:
+        raise SystemExit("More than one MIG device type present on node")
+    counts = {f"nvidia.com/mig-{profile}" if is_mixed else "nvidia.com/gpu": count for profile, count in layout.items()}
+    replicas = {each["name"]: each["replicas"] for each in shared.get("resources", [])}
+    return {
+        name + ".shared" * (name in replicas and shared.get("renameByDefault", False)): [
+            f"{gpu}::{number}" for gpu in gpus for number in range(count * replicas.get(name, 1))
+        ]
+        for name, count in (counts or {"nvidia.com/gpu": 1}).items()
+    }
+
+
+def start(resource, ids):
     def list_and_watch(_request, context):
         ended = threading.Event()
         context.add_callback(ended.set)
-        yield b"".join(field(1, field(1, gpu) + field(2, "Healthy")) for gpu in gpus)
+        yield b"".join(field(1, field(1, each) + field(2, "Healthy")) for each in ids)
         ended.wait()
 
     methods = {
@@ -83,24 +95,28 @@ def serve(gpus):
         "ListAndWatch": grpc.unary_stream_rpc_method_handler(list_and_watch),
         "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
     }
+    path = SOCKETS / f"nvidia-{resource.partition('/')[2]}.sock"
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", methods)])
-    server.add_insecure_port(f"unix://{SOCKETS / ENDPOINT}")
+    server.add_insecure_port(f"unix://{path}")
     server.start()
-    try:
-        with grpc.insecure_channel(
-            f"unix://{SOCKETS}/kubelet.sock", [("grpc.default_authority", "localhost")]
-        ) as kubelet:
-            request = field(1, "v1beta1") + field(2, ENDPOINT) + field(3, "nvidia.com/gpu")
-            kubelet.unary_unary("/v1beta1.Registration/Register")(request, wait_for_ready=True)
-        # A restarted kubelet removes the socket, which tells plugins to register again.
-        while (SOCKETS / ENDPOINT).exists():
-            time.sleep(0.5)
-    finally:
+    with grpc.insecure_channel(f"unix://{SOCKETS}/kubelet.sock", [("grpc.default_authority", "localhost")]) as kubelet:
+        request = field(1, "v1beta1") + field(2, path.name) + field(3, resource)
+        kubelet.unary_unary("/v1beta1.Registration/Register")(request, wait_for_ready=True)
+    return path, server
+
+
+def serve(gpus):
+    shared = sharing()
+    servers = dict(start(resource, ids) for resource, ids in devices(gpus, shared).items())
+    # A restarted kubelet removes the sockets, which tells plugins to register again.
+    while all(path.exists() for path in servers) and sharing() == shared:
+        time.sleep(0.5)
+    for server in servers.values():
         server.stop(0).wait()
 
 
 stay_healthy()
-found = find_gpus()
+found = find()
 if BY_CDI:
     write_cdi_spec(found)
 while True:

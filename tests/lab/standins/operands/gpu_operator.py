@@ -5,19 +5,20 @@ import time
 
 import api
 import manifests
+import upgrades
 from idle import stay_healthy
 
 NAMESPACE = os.environ["OPERATOR_NAMESPACE"]
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
 DAEMONSETS = f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets"
 DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
-OS_LABELS = [f"feature.node.kubernetes.io/system-os_release.{name}" for name in ("ID", "VERSION_ID")]
+OWNER = "nvidia.com/gpu-operator.driver.owner"
 RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 
 applied = {}
 
 
-def keep(folder, wanted, policy):
+def keep(folder, wanted, policy, orphans=()):
     """Make the objects that `policy` owns in `folder` be `wanted`. Returns them as they were found."""
     owner = {"apiVersion": policy["apiVersion"], "kind": policy["kind"], "controller": True}
     owner |= {key: policy["metadata"][key] for key in ("name", "uid")}
@@ -31,7 +32,7 @@ def keep(folder, wanted, policy):
             applied[name] = body
         unwanted.discard(name)
     for name in unwanted:
-        api.delete(f"{folder}/{name}")
+        api.delete(f"{folder}/{name}", "Orphan" if name in orphans else "Background")
     return owned
 
 
@@ -48,14 +49,42 @@ def report(policy, state, reason):
         api.patch(f"{POLICIES}/{policy['metadata']['name']}/status", {"status": status})
 
 
+def relabel(node, labels):
+    own = node["metadata"]["labels"]
+    if labels := {name: value for name, value in labels.items() if own.get(name) != value}:
+        api.label(node["metadata"]["name"], labels)
+        node["metadata"]["labels"] = {name: value for name, value in {**own, **labels}.items() if value is not None}
+
+
+def assign_owners(drivers, nodes):
+    """Returns False, having changed nothing, if two select one node."""
+    owners = []
+    for node in nodes:
+        matching = [
+            each
+            for each in drivers
+            if each["spec"].get("nodeSelector", {}).items() <= node["metadata"]["labels"].items()
+        ]
+        owners.append([each for each in matching if not each["spec"].get("default")] or matching)
+    if any(len(each) > 1 for each in owners):
+        return False
+    for node, found in zip(nodes, owners, strict=True):
+        relabel(node, {OWNER: found[0]["metadata"]["name"] if found else None})
+    return True
+
+
 def reconcile_driver(driver, policy, nodes):
     """Pools are made without the deploy label that their DaemonSets select, and one that selects no node is deleted."""
-    selector = {"nvidia.com/gpu.present": "true", **driver["spec"].get("nodeSelector", {})}
+    selector = {OWNER: driver["metadata"]["name"], **driver["spec"].get("nodeSelector", {})}
     labels = [node["metadata"]["labels"] for node in nodes if selector.items() <= node["metadata"]["labels"].items()]
-    pools = {"".join(each[name] for name in OS_LABELS): {name: each[name] for name in OS_LABELS} for each in labels}
+    pools = {manifests.os_tag(each): {name: each[name] for name in manifests.OS_LABELS} for each in labels}
     wanted = [
         manifests.driver_daemonset(
-            policy["spec"], f"nvidia-gpu-driver-{name}-{driver['metadata']['uid'][:8]}", {**selector, **pool}
+            policy["spec"],
+            driver["spec"],
+            f"nvidia-gpu-driver-{name}-{driver['metadata']['uid'][:8]}",
+            {**selector, **pool},
+            name,
         )
         for name, pool in pools.items()
     ]
@@ -66,16 +95,20 @@ def reconcile_driver(driver, policy, nodes):
 
 
 def reconcile(policy):
-    nodes = api.get("/api/v1/nodes")["items"]
+    spec, nodes = policy["spec"], api.get("/api/v1/nodes")["items"]
     for node in nodes:
-        if labels := manifests.node_labels(node["metadata"]["labels"]):
-            api.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": {"labels": labels}})
-            node["metadata"]["labels"] |= labels
-    keep(RUNTIME_CLASSES, manifests.runtime_classes(policy["spec"]), policy)
-    has_gpus = any("nvidia.com/gpu.present" in node["metadata"]["labels"] for node in nodes)
-    existing = keep(DAEMONSETS, manifests.daemonsets(policy["spec"]) if has_gpus else [], policy)
-    for driver in api.get(DRIVERS)["items"] if policy["spec"]["driver"].get("useNvidiaDriverCRD") else []:
-        reconcile_driver(driver, policy, nodes)
+        relabel(node, manifests.node_labels(node["metadata"]["labels"]))
+    gpu_nodes = [node for node in nodes if manifests.PRESENT in node["metadata"]["labels"]]
+    keep(RUNTIME_CLASSES, manifests.runtime_classes(spec), policy)
+    # The image is for the first GPU node's system, whether or not that node takes the driver.
+    wanted = manifests.daemonsets(spec, manifests.os_tag(gpu_nodes[0]["metadata"]["labels"])) if gpu_nodes else []
+    uses_pools = spec["driver"].get("useNvidiaDriverCRD")
+    existing = keep(DAEMONSETS, wanted, policy, ["nvidia-driver-daemonset"] if uses_pools else [])
+    drivers = api.get(DRIVERS)["items"] if uses_pools else []
+    for driver in drivers if uses_pools and assign_owners(drivers, gpu_nodes) else []:
+        reconcile_driver(driver, policy, gpu_nodes)
+    if spec["driver"]["enabled"] and spec["driver"].get("upgradePolicy", {}).get("autoUpgrade"):
+        upgrades.advance(NAMESPACE, gpu_nodes, api.get(DAEMONSETS)["items"])
     report(policy, *manifests.status(nodes, existing))
 
 

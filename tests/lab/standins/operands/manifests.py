@@ -1,9 +1,16 @@
 """What the stand-in operator creates for a ClusterPolicy. A unit test holds it to the real one's output."""
 
+import os
+
+DEPLOY = "nvidia.com/gpu.deploy."
+PRESENT = "nvidia.com/gpu.present"
+OS_LABELS = [f"feature.node.kubernetes.io/system-os_release.{name}" for name in ("ID", "VERSION_ID")]
 DEPLOY_LABELS = (
     *("client", "container-toolkit", "dcgm", "dcgm-exporter", "device-plugin", "driver"),
     *("gpu-feature-discovery", "node-status-exporter", "operator-validator"),
 )
+# Under OLM a ClusterPolicy names no images, and the operator's environment does.
+DEFAULT_IMAGE = os.environ.get("OPERAND_IMAGE")
 HOST_PATHS = {
     "/host": "/",
     "/run/nvidia/validations": "/run/nvidia/validations",
@@ -14,11 +21,14 @@ AWAIT_TOOLKIT = "until [ -f /run/nvidia/validations/toolkit-ready ]; do sleep .2
 STAY = "trap 'exit 0' TERM; sleep 2147483647 & wait"
 
 
-def _container(name, component, script, **env):
+def _container(name, component, script, suffix="", **env):
+    has_image = component.get("repository")
     variables = [{"name": key, "value": value} for key, value in env.items()]
     return {
         "name": name,
-        "image": f"{component['repository']}/{component['image']}:{component['version']}",
+        "image": f"{component['repository']}/{component['image']}:{component['version']}{suffix}"
+        if has_image
+        else DEFAULT_IMAGE,
         "command": ["sh", "-c", script],
         "env": [*variables, {"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}],
         "securityContext": {"privileged": True},
@@ -27,10 +37,10 @@ def _container(name, component, script, **env):
 
 
 def _daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy="RollingUpdate"):
-    labels = {"app": name, **spec["daemonsets"]["labels"]}
+    labels = {"app": name, **spec["daemonsets"].get("labels", {})}
     pod = {
         "nodeSelector": {f"nvidia.com/{label}": "true" for label in selector},
-        "tolerations": spec["daemonsets"]["tolerations"],
+        "tolerations": spec["daemonsets"].get("tolerations", []),
         "hostPID": not runtime_class,  # the driver and the toolkit
         "serviceAccountName": "gpu-operator",
         "initContainers": init,
@@ -41,7 +51,7 @@ def _daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy
         ],
     }
     if runtime_class:
-        pod["runtimeClassName"] = spec["operator"]["runtimeClass"]
+        pod["runtimeClassName"] = spec["operator"].get("runtimeClass", "nvidia")
     return {
         "apiVersion": "apps/v1",
         "kind": "DaemonSet",
@@ -55,7 +65,9 @@ def _daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy
 
 
 def _plugin_environment(spec):
-    env = {"NVIDIA_VISIBLE_DEVICES": "all", "DEVICE_LIST_STRATEGY": "envvar"}
+    env = {"NVIDIA_VISIBLE_DEVICES": "all", "DEVICE_LIST_STRATEGY": "envvar", "MIG_STRATEGY": spec["mig"]["strategy"]}
+    if (config := spec["devicePlugin"].get("config", {})).get("name"):
+        env |= {"CONFIG_MAP": config["name"], "DEFAULT_CONFIG": config["default"]}
     if spec["cdi"]["enabled"]:
         env["DEVICE_LIST_STRATEGY"] = "cdi-annotations,cdi-cri"
         if spec["toolkit"]["enabled"]:
@@ -63,20 +75,30 @@ def _plugin_environment(spec):
     return {**env, **{entry["name"]: entry["value"] for entry in spec["devicePlugin"].get("env", [])}}
 
 
-def driver_daemonset(spec, name, selector):
-    init = [_container("k8s-driver-manager", spec["driver"], "true")]
-    main = _container("nvidia-driver-ctr", spec["driver"], "exec nvidia-driver")
+def os_tag(labels):
+    name, version = (labels.get(each, "") for each in OS_LABELS)
+    return name + (version.partition(".")[0] if name in ("rhel", "rocky", "ol") else version)
+
+
+def driver_daemonset(spec, driver, name, selector, system):
+    """`driver` is the ClusterPolicy's section, or an NVIDIADriver's spec, which has tolerations of its own."""
+    env = {entry["name"]: entry["value"] for entry in driver.get("env", [])}
+    init = [_container("k8s-driver-manager", spec["validator"], "true")]
+    main = _container("nvidia-driver-ctr", driver, "exec nvidia-driver", f"-{system}", **env)
     main["startupProbe"] = {"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 60}
     daemonset = _daemonset(spec, name, ["gpu.deploy.driver"], init, main, runtime_class=False, strategy="OnDelete")
-    daemonset["metadata"]["labels"] = {
-        **daemonset["metadata"]["labels"],
-        "app.kubernetes.io/component": "nvidia-driver",
-    }
-    daemonset["spec"]["template"]["spec"]["nodeSelector"] |= selector
+    component = {"app.kubernetes.io/component": "nvidia-driver"}
+    daemonset["metadata"]["labels"] |= component
+    pod = daemonset["spec"]["template"]["spec"]
+    pod["nodeSelector"] |= selector
+    apart = {"labelSelector": {"matchLabels": component}, "topologyKey": "kubernetes.io/hostname"}
+    pod["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    if "driverType" in driver:
+        pod["tolerations"] = driver.get("tolerations", [])
     return daemonset
 
 
-def daemonsets(spec):
+def daemonsets(spec, system=""):
     def validation(component, **env):
         return _container(f"{component}-validation", spec["validator"], "nvidia-validator", COMPONENT=component, **env)
 
@@ -90,7 +112,7 @@ def daemonsets(spec):
     main = _container("nvidia-operator-validator", spec["validator"], STAY)
     yield _daemonset(spec, "nvidia-operator-validator", ["gpu.deploy.operator-validator"], steps, main)
     if spec["driver"]["enabled"] and not spec["driver"].get("useNvidiaDriverCRD"):
-        yield driver_daemonset(spec, "nvidia-driver-daemonset", {})
+        yield driver_daemonset(spec, spec["driver"], "nvidia-driver-daemonset", {}, system)
     if spec["toolkit"]["enabled"]:
         env = {entry["name"]: entry["value"] for entry in spec["toolkit"].get("env", [])}
         main = _container("nvidia-container-toolkit-ctr", spec["toolkit"], "exec nvidia-toolkit", **env)
@@ -101,25 +123,42 @@ def daemonsets(spec):
         main = _container("nvidia-device-plugin", plugin, "exec nvidia-device-plugin", **_plugin_environment(spec))
         yield _daemonset(spec, "nvidia-device-plugin-daemonset", ["gpu.deploy.device-plugin"], gate, main)
     if spec["gfd"]["enabled"]:
-        main = _container("gpu-feature-discovery", spec["gfd"], STAY)
+        main = _container(
+            "gpu-feature-discovery",
+            spec["gfd"],
+            "exec gpu-feature-discovery",
+            NVIDIA_VISIBLE_DEVICES="all",
+            MIG_STRATEGY=spec["mig"]["strategy"],
+        )
         yield _daemonset(spec, "gpu-feature-discovery", ["gpu.deploy.gpu-feature-discovery"], gate, main)
+    if spec["migManager"]["enabled"]:
+        config = spec["migManager"].get("config", {}).get("name", "")
+        main = _container("nvidia-mig-manager", spec["migManager"], "exec nvidia-mig-manager", CONFIG_MAP=config)
+        yield _daemonset(spec, "nvidia-mig-manager", ["gpu.deploy.mig-manager"], gate, main)
     if spec["dcgmExporter"]["enabled"]:
         main = _container("nvidia-dcgm-exporter", spec["dcgmExporter"], STAY)
         yield _daemonset(spec, "nvidia-dcgm-exporter", ["gpu.deploy.dcgm-exporter"], gate, main)
 
 
 def runtime_classes(spec):
-    names = [spec["operator"]["runtimeClass"], *(["nvidia-cdi", "nvidia-legacy"] if spec["cdi"]["enabled"] else [])]
+    names = [
+        spec["operator"].get("runtimeClass", "nvidia"),
+        *(["nvidia-cdi", "nvidia-legacy"] if spec["cdi"]["enabled"] else []),
+    ]
     for name in names:
         yield {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}, "handler": name}
 
 
 def node_labels(labels):
-    """The labels that a node lacks. Only NFD's PCI label makes it a GPU node."""
+    """The patch of a node's labels. Only NFD's PCI label makes it a GPU node, and any other loses its deploy labels."""
+    operands = [*DEPLOY_LABELS, *(["mig-manager"] if labels.get("nvidia.com/mig.capable") == "true" else [])]
+    erased = {DEPLOY + name: None for name in (*DEPLOY_LABELS, "mig-manager") if DEPLOY + name in labels}
     if labels.get("feature.node.kubernetes.io/pci-10de.present") != "true":
-        return {}
-    names = ["nvidia.com/gpu.present", *(f"nvidia.com/gpu.deploy.{name}" for name in DEPLOY_LABELS)]
-    return {name: "true" for name in names if name not in labels}
+        return erased
+    present = {} if PRESENT in labels else {PRESENT: "true"}
+    if labels.get(f"{DEPLOY}operands") == "false":
+        return {**present, **erased}
+    return {**present, **{DEPLOY + name: "true" for name in operands if not labels.get(DEPLOY + name)}}
 
 
 def status(nodes, existing):

@@ -9,10 +9,14 @@ from idle import stay_healthy
 
 stay_healthy()
 release = dict(line.partition("=")[::2] for line in Path("/host-etc/os-release").read_text().splitlines())
-features = {f"system-os_release.{key}": release[key].strip('"') for key in ("ID", "VERSION_ID")}
+features = {
+    f"system-os_release.{key}": release[key].strip('"')
+    for key in ("ID", "VERSION_ID", "OSTREE_VERSION")
+    if key in release
+}
 features["kernel-version.full"] = os.uname().release.replace("+", "_").strip("_")
 for vendor in Path("/host-sys/bus/pci/devices").glob("*/vendor"):
     features[f"pci-{vendor.read_text().strip().removeprefix('0x')}.present"] = "true"
 labels = {f"feature.node.kubernetes.io/{name}": value for name, value in features.items()}
-api.patch(f"/api/v1/nodes/{os.environ['NODE_NAME']}", {"metadata": {"labels": labels}})
+api.label(os.environ["NODE_NAME"], labels)
 signal.pause()

@@ -14,19 +14,26 @@ from idle import stay_healthy
 
 FOLDER = "/usr/local/nvidia/toolkit"
 DROP_IN = os.environ.get("RUNTIME_DROP_IN_CONFIG", "/etc/containerd/conf.d/99-nvidia.toml")
-root = Path("/host" + os.environ.get("CONTAINERD_CONFIG", "/etc/containerd/config.toml"))
 
-shutil.copytree("/opt/toolkit", f"/host{FOLDER}", dirs_exist_ok=True)
+
+def on_host(path):
+    """The real operator mounts the runtime's folders under /runtime, and rewrites the variables to match."""
+    return path if path.startswith("/runtime/") else f"/proc/1/root{path}"
+
+
+root = Path(on_host(os.environ.get("CONTAINERD_CONFIG", "/etc/containerd/config.toml")))
+shutil.copytree("/opt/toolkit", on_host(FOLDER), dirs_exist_ok=True)
 config = {"version": 2, **(tomllib.loads(root.read_text()) if root.exists() else {})}
 handler = {**labconfig.RUNC, "options": {"BinaryName": f"{FOLDER}/nvidia-container-runtime"}}
 cri = {"enable_cdi": True, "containerd": {"runtimes": {"nvidia": handler}}}
 table = labconfig.CRI_V2 if config["version"] == 2 else labconfig.CRI_V3
-labconfig.write(f"/host{DROP_IN}", labconfig.toml(labconfig.merge(config, {"imports": [], "plugins": {table: cri}})))
-labconfig.write(root, labconfig.toml({**config, "imports": [f"{os.path.dirname(DROP_IN)}/*.toml"]}))
+labconfig.write(on_host(DROP_IN), labconfig.toml(labconfig.merge(config, {"imports": [], "plugins": {table: cri}})))
+imported = os.path.dirname(os.environ.get("RUNTIME_DROP_IN_CONFIG_HOST_PATH", DROP_IN))
+labconfig.write(root, labconfig.toml({**config, "imports": [f"{imported}/*.toml"]}))
 
 with socket.socket(socket.AF_UNIX) as connection:
     address = os.environ.get("CONTAINERD_SOCKET", "/run/containerd/containerd.sock")
-    if connection.connect_ex(f"/host{address}"):
+    if connection.connect_ex(on_host(address)):
         sys.exit(f"unable to dial: dial unix {address}: connect: no such file or directory")
     os.kill(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0], signal.SIGHUP)
 stay_healthy()

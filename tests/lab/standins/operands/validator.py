@@ -28,7 +28,7 @@ def plugin():
     import api  # slow to load, and the other components run without it
 
     for _ in range(300):
-        if "nvidia.com/gpu" in api.get(f"/api/v1/nodes/{os.environ['NODE_NAME']}")["status"]["capacity"]:
+        if "nvidia.com/" in str(api.get(f"/api/v1/nodes/{os.environ['NODE_NAME']}")["status"]["capacity"]):
             return ""
         time.sleep(0.5)
     sys.exit("GPU resources are not discovered by the node")

@@ -13,6 +13,8 @@ spec:
     tolerations: {{ toJson .Values.daemonsets.tolerations }}
   dcgm: {enabled: false}
   nodeStatusExporter: {enabled: false}
-  {{- range list "cdi" "driver" "toolkit" "devicePlugin" "gfd" "dcgmExporter" }}
+  {{- $switch := dict "useNvidiaDriverCRD" .Values.driver.nvidiaDriverCRD.enabled }}
+  driver: {{ merge $switch (omit .Values.driver "nvidiaDriverCRD") | toJson }}
+  {{- range list "cdi" "mig" "toolkit" "devicePlugin" "gfd" "dcgmExporter" "migManager" }}
   {{ . }}: {{ index $.Values . | toJson }}
   {{- end }}

@@ -18,7 +18,7 @@ spec:
       tolerations: {{ toJson (index .Values "node-feature-discovery").worker.tolerations }}
       containers:
         - name: worker
-          image: {{ .Values.validator.repository }}/{{ .Values.validator.image }}:{{ .Chart.AppVersion }}
+          image: {{ with (index .Values "node-feature-discovery").image }}{{ .repository }}:{{ .tag }}{{ end }}
           command: [nfd-worker]
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}

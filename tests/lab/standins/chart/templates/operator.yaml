@@ -23,6 +23,7 @@ spec:
       labels: {app: gpu-operator, app.kubernetes.io/component: gpu-operator}
     spec:
       serviceAccountName: gpu-operator
+      tolerations: {{ toJson (.Values.operator.tolerations | default list) }}
       containers:
         - name: gpu-operator
           image: {{ .Values.operator.repository }}/{{ .Values.operator.image }}:{{ .Values.operator.version | default .Chart.AppVersion }}

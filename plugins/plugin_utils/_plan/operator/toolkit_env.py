@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._cluster.summary import Node
-from ...module_utils._diagnosis.finding import Finding, error, warning
-from ...module_utils._distributions import DISTRIBUTIONS, K0S, MICROK8S, PLAIN, Distribution
-from ...module_utils._runtime.model import Runtime
-from ...module_utils._versions import numbers
+from ....module_utils._cluster.summary import Node
+from ....module_utils._diagnosis.finding import Finding, error, warning
+from ....module_utils._distributions import DISTRIBUTIONS, K0S, MICROK8S, PLAIN, Distribution
+from ....module_utils._runtime.model import Runtime
+from ....module_utils._versions import numbers
 
 Env = dict[str, str]
 

@@ -1,0 +1,63 @@
+"""What must be done with a chart before Helm installs it: its CRDs applied, and its images known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from .._cluster import objects
+from .._cluster.objects import Object
+from .._diagnosis.finding import Finding, error
+from . import helm, paths
+from .polling import until_none
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+# NVIDIA's DRA driver, which may be installed apart, has CRDs in this group too. Helm creates them if they are missing.
+_SHARED_GROUP = "resource.nvidia.com"
+_FOR_MACHINES = ("vgpu", "vfio", "sandbox", "kata", "cc")
+
+
+def _named_in(section: Any) -> Iterator[str]:
+    if not isinstance(section, dict) or section.get("enabled") is False:
+        return
+    if all(section.get(name) for name in ("repository", "image", "version")):
+        version = str(section["version"])
+        yield f"{section['repository']}/{section['image']}{'@' if version.startswith('sha256:') else ':'}{version}"
+    for inner in section.values():
+        yield from _named_in(inner)
+
+
+def _images(rendered: Object) -> Iterator[tuple[str, str]]:
+    """Each with the section of the ClusterPolicy that names it, if one does."""
+    for container in objects.field(rendered, "spec", "template", "spec", "containers", default=[]):
+        yield "", container["image"]
+    spec = rendered["spec"] if rendered["kind"] == "ClusterPolicy" else {}
+    for name, section in spec.items():
+        if objects.field(spec, "sandboxWorkloads", "enabled") or not name.startswith(_FOR_MACHINES):
+            yield from ((name, image) for image in _named_in(section))
+
+
+def check(_api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    return {"images": sorted({image for each in helm.render(work) for image in _images(each)})}
+
+
+def apply_crds(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    """Helm never changes a CRD that exists, and the API drops the fields that an old one lacks."""
+    rendered = (each for each in helm.render(work) if each["kind"] == "CustomResourceDefinition")
+    crds = [each for each in rendered if each["spec"]["group"] != _SHARED_GROUP]
+    for each in crds:
+        api.apply(paths.of(each), {name: each[name] for name in ("apiVersion", "kind", "metadata", "spec")})
+
+    def unserved() -> Finding | None:
+        late = [objects.name(each) for each in crds if not _is_established(api.get(paths.of(each)))]
+        cause, remedy = "The API doesn't serve the chart's CRDs.", "Read their conditions."
+        return error("crd-stale", "cluster", cause=cause, remedy=remedy, evidence=late) if late else None
+
+    until_none(unserved, 60)
+    return {"changed": True}
+
+
+def _is_established(crd: Object) -> bool:
+    return objects.condition(crd, "Established").get("status") == "True"

@@ -1,0 +1,124 @@
+"""What Helm knows: the release that is installed, and what a chart would install."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from typing import Any, TypedDict
+
+from .._cluster.objects import Object
+from .._diagnosis.finding import Failure, error
+from .._host.system import Output, run
+
+CHART = "gpu-operator"
+RETRY_KEY = "gpureadyRetry"  # a value that only makes kubernetes.core run Helm again on a failed release
+
+
+class Release(TypedDict):
+    name: str
+    namespace: str
+    revision: int
+    status: str
+    chart: str
+    version: str
+    values: dict[str, Any]
+    policy: Object | None  # the spec of the ClusterPolicy that it sent
+
+
+def _helm(*arguments: str) -> Output:
+    program = shutil.which("helm")
+    if not program:
+        remedy = "Install Helm 3 or 4 there, or set gpuready_cluster_delegate to a host that has it."
+        raise Failure(error("requirement-missing", os.uname().nodename, cause="helm isn't on the PATH.", remedy=remedy))
+    return run(program, *arguments, timeout=120)
+
+
+def _flags(**given: str | None) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if value]
+
+
+def _documents(text: str) -> list[Object]:
+    import yaml  # the kubernetes client needs it too, and its absence has been reported by now
+
+    return [each for each in yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) if each]
+
+
+def _name_and_version(chart: str) -> list[str]:
+    return [*re.split(r"-(?=v?[0-9]+\.[0-9])", chart, maxsplit=1), ""][:2]
+
+
+def major_version() -> int:
+    return 3 if _helm("version", "--short").stdout.startswith("v3") else 4
+
+
+class Releases:
+    def __init__(self, kubeconfig: str, context: str | None) -> None:
+        self._connection = _flags(kubeconfig=kubeconfig, kube_context=context)
+
+    def _ask(self, *arguments: str) -> str:
+        answer = _helm(*arguments, *self._connection)
+        if answer.status != 0 and "release: not found" not in answer.stderr:
+            cause, remedy = "Helm can't read the releases.", "Check that `helm list` works with this kubeconfig."
+            raise Failure(error("helm-failed", "cluster", cause=cause, remedy=remedy, evidence=[answer.stderr]))
+        return answer.stdout
+
+    def of_the_chart(self) -> list[tuple[str, str]]:
+        """Names and namespaces, in any state. Helm 4 has no --all."""
+        states = ("--deployed", "--failed", "--pending", "--uninstalling")
+        listed = json.loads(self._ask("list", "--all-namespaces", "--max=0", "--output=json", *states))
+        return [(each["name"], each["namespace"]) for each in listed if _name_and_version(each["chart"])[0] == CHART]
+
+    def named(self, name: str, namespace: str) -> Release | None:
+        target = (name, f"--namespace={namespace}")
+        if not (history := self._ask("history", *target, "--max=1", "--output=json")):
+            return None
+        latest = json.loads(history)[-1]
+        chart, version = _name_and_version(latest["chart"])
+        values = json.loads(self._ask("get", "values", *target, "--output=json")) or {}
+        sent = _documents(self._ask("get", "manifest", *target))
+        return {
+            "name": name,
+            "namespace": namespace,
+            "revision": latest["revision"],
+            "status": latest["status"],
+            "chart": chart,
+            "version": version,
+            "values": {key: value for key, value in values.items() if key != RETRY_KEY},
+            "policy": next((each["spec"] for each in sent if each.get("kind") == "ClusterPolicy"), None),
+        }
+
+
+def _unavailable(chart: str, answer: Output) -> Failure:
+    remedy = "Check gpu_operator_chart and gpu_operator_version. Offline, name a local copy of the chart."
+    evidence = [answer.stderr or "Helm gave no answer."]
+    return Failure(
+        error("chart-unavailable", chart, cause="Helm can't get the chart.", remedy=remedy, evidence=evidence)
+    )
+
+
+def version_of(local_chart: str) -> str:
+    shown = _helm("show", "chart", "--", os.path.expanduser(local_chart))
+    if shown.status != 0:
+        raise _unavailable(local_chart, shown)
+    return str(_documents(shown.stdout)[0]["version"])
+
+
+def render(chart: dict[str, Any]) -> list[Object]:
+    """With the CRDs of the chart, and of the subcharts that are on. The cluster isn't asked."""
+    reference = os.path.expanduser(chart["chart_ref"])
+    source = _flags(repo=chart["chart_repo_url"], version=chart["chart_version"])
+    target = _flags(namespace=chart["release_namespace"], kube_version=chart["kubernetes_version"])
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as values:
+        json.dump(chart["release_values"], values)
+        values.flush()
+        options = ("--include-crds", f"--values={values.name}", *source, *target)
+        rendered = _helm("template", *options, "--", chart["release_name"], reference)
+    if rendered.status == 0:
+        return _documents(rendered.stdout)
+    if (shown := _helm("show", "chart", *source, "--", reference)).status != 0:
+        raise _unavailable(reference, shown)
+    cause, remedy = "The chart refuses these values.", "Correct the one that it names."
+    raise Failure(error("value-invalid", reference, cause=cause, remedy=remedy, evidence=[rendered.stderr]))

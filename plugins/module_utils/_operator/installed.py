@@ -1,0 +1,95 @@
+"""What there is of a GPU Operator in a cluster, specs and values included. These may hold passwords."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from .._cluster import objects
+from .._cluster.objects import Object
+from . import helm, olm, paths, repair
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "gpuready"}
+
+
+class Installed(TypedDict, total=False):
+    namespace: str  # the operator's, or the one that it is to have
+    namespace_labels: dict[str, str]
+    policy: Object | None
+    has_saved_policy: bool
+    drivers: list[Object]
+    ours: list[Object]  # the ConfigMaps and Secrets that the collection keeps, the latter without their data
+    gpu_pods: list[str]  # read only where drivers may be about to move
+    openshift: olm.OpenShift | None
+    release: helm.Release | None
+    other_releases: list[str]
+    helm_version: int
+    chart_version: str | None  # of a local chart
+
+
+def _trimmed(found: Object, *parts: str) -> Object:
+    metadata = {name: found["metadata"].get(name) for name in ("name", "labels", "annotations")}
+    return {"metadata": metadata, **{name: found.get(name) or {} for name in parts}}
+
+
+def _ours(api: Api, namespace: str) -> list[Object]:
+    selector = ",".join(map("=".join, MANAGED_BY.items()))
+    folder = f"/api/v1/namespaces/{namespace}"
+    return [
+        *(_trimmed(each, "data") for each in api.list(f"{folder}/configmaps", label_selector=selector)),
+        *(_trimmed(each) for each in api.list(f"{folder}/secrets", label_selector=selector)),
+    ]
+
+
+def _gpu_pods(api: Api) -> list[str]:
+    def has_gpu(pod: Object) -> bool:
+        limits = (objects.field(each, "resources", "limits", default={}) for each in pod["spec"]["containers"])
+        return any(name.startswith("nvidia.com/") for each in limits for name in each)
+
+    running = api.pages("/api/v1/pods", field_selector="status.phase=Running")
+    pods = (pod for page in running for pod in page["items"] or [] if has_gpu(pod))
+    return ["{namespace}/{name}".format_map(pod["metadata"]) for pod in pods]
+
+
+def _by_helm(work: dict[str, Any], policy: Object | None) -> Installed:
+    releases = helm.Releases(work["kubeconfig"], work["context"])
+    # A release that failed early, or whose ClusterPolicy was deleted, shows only in Helm's own list.
+    listed = [] if policy else releases.of_the_chart()
+    asked = (work["release_name"], work["namespace"])
+    name, namespace = asked if asked in listed or not listed else listed[0]
+    return {
+        "namespace": namespace,
+        "release": releases.named(name, namespace),
+        "other_releases": [f"{each[0]} in {each[1]}" for each in listed if each != (name, namespace)],
+        "helm_version": helm.major_version(),
+        "chart_version": helm.version_of(work["local_chart"]) if work["local_chart"] else None,
+    }
+
+
+def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    policy = min(api.list(paths.POLICIES), key=lambda each: each["metadata"]["creationTimestamp"], default=None)
+    is_helms = policy and "meta.helm.sh/release-name" in objects.annotations_of(policy)
+    openshift = None if is_helms else olm.observe(api)
+    found: Installed
+    if openshift:
+        subscription = openshift["packages"][olm.GPU_OPERATOR]["subscription"]
+        found = {"namespace": subscription["namespace"] if subscription else work["openshift_namespace"]}
+    else:
+        found = _by_helm(work, policy)
+    ours = _ours(api, found["namespace"])
+    namespace = api.find(f"/api/v1/namespaces/{found['namespace']}")
+    may_move = work["may_move_drivers"] and policy and not objects.field(policy, "spec", "driver", "useNvidiaDriverCRD")
+    found |= {
+        "namespace_labels": objects.labels(namespace) if namespace else {},
+        "policy": policy and _trimmed(policy, "spec"),
+        "has_saved_policy": repair.SAVED_POLICY in map(objects.name, ours),
+        "drivers": [_trimmed(each, "spec") for each in api.list(paths.DRIVERS)],
+        "ours": ours,
+        "gpu_pods": _gpu_pods(api)
+        if may_move and objects.field(policy, "spec", "driver", "enabled") is not False
+        else [],
+        "openshift": openshift,
+    }
+    return {"installed": found}

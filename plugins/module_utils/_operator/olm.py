@@ -1,0 +1,155 @@
+"""OpenShift's Operator Lifecycle Manager: what it offers and has installed, and approving one version."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from .._cluster import objects
+from .._cluster.objects import Object, field
+from .._diagnosis.finding import Failure, Finding, error
+from . import paths
+from .polling import until_none
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+GPU_OPERATOR, NFD = "gpu-operator-certified", "nfd"
+MARKETPLACE = "openshift-marketplace"
+
+
+class Offer(TypedDict):
+    catalog: str
+    catalog_namespace: str
+    default_channel: str
+    channels: dict[str, list[str]]  # the ClusterServiceVersions of each, its current one first
+
+
+class Subscription(TypedDict):
+    name: str
+    namespace: str
+    channel: str | None
+    catalog: str
+    starting: str | None
+    installed: str | None  # the ClusterServiceVersion, once it has succeeded
+    examples: dict[str, Object]  # by kind
+
+
+class Package(TypedDict):
+    offers: list[Offer]
+    subscription: Subscription | None
+
+
+class OpenShift(TypedDict):
+    version: str
+    is_upgrading: bool
+    driver_toolkit: list[str] | None  # the tags of its image stream that have an image
+    packages: dict[str, Package]
+    grouped_namespaces: list[str]  # a second OperatorGroup would stop every install there
+    has_nfd_instance: bool
+
+
+def _offer(manifest: Object) -> Offer:
+    status = manifest["status"]
+    return {
+        "catalog": status["catalogSource"],
+        "catalog_namespace": status["catalogSourceNamespace"],
+        "default_channel": status["defaultChannel"],
+        "channels": {
+            each["name"]: list(
+                dict.fromkeys([each["currentCSV"], *(entry["name"] for entry in each.get("entries") or [])])
+            )
+            for each in status["channels"]
+        },
+    }
+
+
+def _csv(api: Api, namespace: str, name: str | None) -> Object | None:
+    return api.find(f"{paths.OLM}/namespaces/{namespace}/clusterserviceversions/{name}") if name else None
+
+
+def _subscription(api: Api, found: Object) -> Subscription:
+    namespace = found["metadata"]["namespace"]
+    csv = _csv(api, namespace, field(found, "status", "installedCSV"))
+    examples = json.loads(field(csv, "metadata", "annotations", "alm-examples", default="[]"))
+    return {
+        "name": objects.name(found),
+        "namespace": namespace,
+        "channel": found["spec"].get("channel"),
+        "catalog": found["spec"]["source"],
+        "starting": found["spec"].get("startingCSV"),
+        "installed": objects.name(csv) if csv and field(csv, "status", "phase") == "Succeeded" else None,
+        "examples": {each["kind"]: each for each in examples},
+    }
+
+
+def observe(api: Api) -> OpenShift | None:
+    if not (cluster := api.find("/apis/config.openshift.io/v1/clusterversions/version")):
+        return None
+    manifests = api.list(f"/apis/packages.operators.coreos.com/v1/namespaces/{MARKETPLACE}/packagemanifests")
+    subscriptions = {each["spec"]["name"]: each for each in api.list(f"{paths.OLM}/subscriptions")}
+    stream = api.find("/apis/image.openshift.io/v1/namespaces/openshift/imagestreams/driver-toolkit")
+    groups = api.list("/apis/operators.coreos.com/v1/operatorgroups")
+    return {
+        "version": field(cluster, "status", "desired", "version", default=""),
+        "is_upgrading": objects.condition(cluster, "Progressing").get("status") == "True",
+        "driver_toolkit": [
+            each["name"] for each in field(stream, "spec", "tags", default=[]) if field(each, "from", "name")
+        ]
+        if stream
+        else None,
+        "packages": {
+            name: {
+                "offers": [_offer(each) for each in manifests if objects.name(each) == name],
+                "subscription": _subscription(api, subscriptions[name]) if name in subscriptions else None,
+            }
+            for name in (GPU_OPERATOR, NFD)
+        },
+        "grouped_namespaces": [each["metadata"]["namespace"] for each in groups],
+        "has_nfd_instance": bool(api.list("/apis/nfd.openshift.io/v1/nodefeaturediscoveries")),
+    }
+
+
+def _failure(wanted: dict[str, str], cause: str, *about: Object | None) -> Finding:
+    said = [field(each, "status", "message", default="") for each in about]
+    remedy = f"Read the Subscription, InstallPlan and ClusterServiceVersion in namespace {wanted['namespace']}."
+    evidence = [*said, *(line for each in about for line in _conditions(each))]
+    return error("olm-install-failed", wanted["csv"], cause=cause, remedy=remedy, evidence=evidence)
+
+
+def _conditions(found: Object | None) -> list[str]:
+    return [each["message"] for each in field(found, "status", "conditions", default=[]) if each.get("message")][-3:]
+
+
+def _advance(api: Api, wanted: dict[str, str]) -> Finding | None:
+    """Returns what is still to happen."""
+    folder = f"{paths.OLM}/namespaces/{wanted['namespace']}"
+    subscription = api.get(f"{folder}/subscriptions/{wanted['subscription']}")
+    if csv := _csv(api, wanted["namespace"], wanted["csv"]):
+        # It can come back from Failed, as when an image was slow.
+        is_done = (
+            field(csv, "status", "phase") == "Succeeded"
+            and field(subscription, "status", "installedCSV") == wanted["csv"]
+        )
+        return None if is_done else _failure(wanted, f"Its install is at {field(csv, 'status', 'phase')}.", csv)
+    name = field(subscription, "status", "installPlanRef", "name")
+    plan = api.find(f"{folder}/installplans/{name}") if name else None
+    offered = field(plan, "spec", "clusterServiceVersionNames", default=[])
+    if not plan or field(plan, "status", "phase") == "Complete":
+        return _failure(wanted, "OLM makes no InstallPlan for it.", subscription)
+    if offered != [wanted["csv"]] and not plan["spec"].get("approved"):
+        cause = f"The InstallPlan would install {', '.join(offered)}, so it wasn't approved."
+        remedy = "OLM upgrades along its catalog's path. Ask for that version first, or approve the plan yourself."
+        raise Failure(error("olm-version-unavailable", wanted["csv"], cause=cause, remedy=remedy))
+    if field(plan, "status", "phase") == "Failed":
+        raise Failure(_failure(wanted, "Its InstallPlan has failed.", plan))
+    if not plan["spec"].get("approved"):
+        api.merge(f"{folder}/installplans/{name}", {"spec": {"approved": True}})
+    return _failure(wanted, "Its InstallPlan hasn't completed.", plan)
+
+
+def approve(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    for wanted in work["installs"]:
+        until_none(partial(_advance, api, wanted), work["timeout"])
+    return {"changed": True}

@@ -1,0 +1,23 @@
+"""Where the API keeps the kinds that the collection writes."""
+
+from __future__ import annotations
+
+from .._cluster import objects
+from .._cluster.objects import Object
+
+POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
+DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+OLM = "/apis/operators.coreos.com/v1alpha1"
+
+_FOLDERS = {
+    "ClusterPolicy": POLICIES,
+    "NVIDIADriver": DRIVERS,
+    "CustomResourceDefinition": CRDS,
+    "ConfigMap": "/api/v1/namespaces/{namespace}/configmaps",
+    "Secret": "/api/v1/namespaces/{namespace}/secrets",
+}
+
+
+def of(found: Object) -> str:
+    return f"{_FOLDERS[found['kind']].format_map(found['metadata'])}/{objects.name(found)}"

@@ -1,0 +1,108 @@
+"""Ways to free a stuck operator, from the smallest to the largest."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .._cluster import objects, snapshot, stages
+from .._cluster.objects import Object
+from .._diagnosis import operator
+from .._diagnosis.finding import Failure, Finding, error
+from . import paths
+from .polling import until_none
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+# A Secret in the operator's namespace, so that a run from any controller can finish what another began.
+SAVED_POLICY = "gpuready-saved-policy"
+_FORMAT = 1
+_KEPT_METADATA = ("name", "labels", "annotations", "ownerReferences", "managedFields")
+_REMOVAL_SECONDS = 300
+
+
+def is_mid_upgrade(labels: dict[str, str]) -> bool:
+    return labels.get(stages.UPGRADE_STATE) not in (None, "", "upgrade-done")
+
+
+def _await_removal(remaining: Callable[[], list[Object]]) -> None:
+    def obstacle() -> Finding | None:
+        left = [objects.name(each) for each in remaining()]
+        cause, remedy = "Something that was deleted doesn't go.", "Look for a node that is down, then run again."
+        return error("removal-stuck", "cluster", cause=cause, remedy=remedy, evidence=left[:10]) if left else None
+
+    until_none(obstacle, _REMOVAL_SECONDS)
+
+
+def _delete_pods(api: Api, pods: list[Object]) -> dict[str, Any]:
+    found = ["/api/v1/namespaces/{namespace}/pods/{name}".format_map(each["metadata"]) for each in pods]
+    for path in found:
+        api.delete(path)
+    _await_removal(lambda: list(filter(None, map(api.find, found))))
+    return {"changed": bool(pods), "deleted": [objects.name(each) for each in pods]}
+
+
+def restart_stuck_pods(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    """On each node only the earliest, which the others wait for. A driver that is merely building is spared."""
+    cluster = snapshot.read(api, work["namespace"])
+    pods = [stages.progress(cluster, name).pod for name in work["nodes"]]
+    return _delete_pods(
+        api, [each for each in pods if each and not objects.is_ready(each) and objects.is_failing(each)]
+    )
+
+
+def restart_operator(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    return _delete_pods(api, operator.own_pods(snapshot.read(api, work["namespace"])))
+
+
+def _saved_at(namespace: str) -> str:
+    return f"/api/v1/namespaces/{namespace}/secrets/{SAVED_POLICY}"
+
+
+def _operands(api: Api, namespace: str) -> list[Object]:
+    """While these last, a new ClusterPolicy would take them for its own, and then lose them."""
+    daemonsets = api.list(snapshot.namespaced_sources(namespace)["daemonsets"].path)
+    return [
+        each
+        for each in daemonsets
+        if any(owner["kind"] == "ClusterPolicy" for owner in each["metadata"].get("ownerReferences", []))
+    ]
+
+
+def restore_policy(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    saved = json.loads(base64.b64decode(api.get(_saved_at(work["namespace"]))["data"]["saved.json"]))
+    if saved["format"] != _FORMAT:
+        cause, remedy = f"It has format {saved['format']}, from a newer release.", "Use that release of the collection."
+        raise Failure(error("repair-refused", SAVED_POLICY, cause=cause, remedy=remedy))
+    policy = saved["policy"]
+    if not api.list(paths.POLICIES):
+        _await_removal(lambda: _operands(api, work["namespace"]))
+        managers = policy["metadata"].pop("managedFields", None)
+        api.create(paths.POLICIES, policy)
+        # The creator owns every field, which Helm 4's next upgrade would conflict with.
+        api.merge(paths.of(policy), {"metadata": {"managedFields": managers}})
+    api.delete(_saved_at(work["namespace"]))
+    return {"changed": True}
+
+
+def recreate_policy(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    cluster = snapshot.read(api, work["namespace"])
+    if upgrading := [objects.name(each) for each in cluster.nodes if is_mid_upgrade(objects.labels(each))]:
+        cause = (
+            "A driver upgrade is under way. Without its ClusterPolicy a node would stay cordoned, with no trace of why."
+        )
+        raise Failure(
+            error("repair-refused", "cluster", cause=cause, remedy="Finish it first.", evidence=upgrading[:10])
+        )
+    live = api.get(f"{paths.POLICIES}/{work['policy']}")
+    metadata = {name: live["metadata"][name] for name in _KEPT_METADATA if name in live["metadata"]}
+    policy = {**{name: live[name] for name in ("apiVersion", "kind", "spec")}, "metadata": metadata}
+    content = base64.b64encode(json.dumps({"format": _FORMAT, "policy": policy}).encode()).decode()
+    secret = {"apiVersion": "v1", "kind": "Secret", "data": {"saved.json": content}}
+    api.apply(_saved_at(work["namespace"]), {**secret, "metadata": {"name": SAVED_POLICY, "labels": work["labels"]}})
+    api.delete(paths.of(policy))
+    _await_removal(lambda: list(filter(None, [api.find(paths.of(policy))])))
+    return restore_policy(api, work)

@@ -1,0 +1,110 @@
+"""Waiting until a new operator has taken over, and has found its nodes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from .._cluster import objects, stages, summary
+from .._cluster.objects import Object
+from .._cluster.progress import Progress
+from .._cluster.snapshot import Cluster
+from .._cluster.waiting import Verdict, Wait
+from .._diagnosis import cluster as diagnosis
+from .._diagnosis import nodes, operator
+from .._diagnosis.finding import Finding, error, merged
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+_NFD_PREFIX = "feature.node.kubernetes.io/"
+
+
+def _wait(api: Api, work: dict[str, Any], judge: Any) -> dict[str, Any]:
+    look = partial(summary.look, namespace=work["namespace"])
+    result = Wait(api, look, judge, work["timeout"], Progress(lambda _: None)).run()
+    return {name: result[name] for name in ("failed", "msg", "findings") if name in result}
+
+
+def _verdict(cluster: Cluster, findings: list[Finding], stuck: list[Object], steady: float = 0) -> Verdict:
+    findings = list(diagnosis.unread(cluster)) if diagnosis.is_blind(cluster) else findings
+    result = {"ready": not findings, "findings": merged(findings)}
+    return Verdict(result, {}, stuck, steady, is_blind=diagnosis.is_blind(cluster))
+
+
+def _handover(api: Api, cluster: Cluster) -> str | None:
+    """Until it ends, all that looks ready is the old operator's work."""
+    folder = f"namespaces/{cluster.namespace}"
+    deployment = api.find(f"/apis/apps/v1/{folder}/deployments/gpu-operator")
+    pods = [objects.name(each) for each in operator.own_pods(cluster)]
+    if deployment:
+        status, wanted = deployment["status"], deployment["spec"]["replicas"]
+        counts = {len(pods), status.get("updatedReplicas", 0), status.get("availableReplicas", 0)}
+        if status.get("observedGeneration", 0) < deployment["metadata"]["generation"] or counts != {wanted}:
+            return f"{status.get('updatedReplicas', 0)} of its {len(pods)} pods are current. {' '.join(each.get('message', '') for each in status.get('conditions', []))}"
+    for lease in api.list(f"/apis/coordination.k8s.io/v1/{folder}/leases") if pods else []:
+        holder = objects.field(lease, "spec", "holderIdentity", default="").partition("_")[0]
+        if objects.name(lease).endswith(".nvidia.com") and holder.startswith("gpu-operator") and holder not in pods:
+            return f"The old pod {holder} is still the leader."
+    return None
+
+
+def await_operator(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    def judge(cluster: Cluster) -> Verdict:
+        stuck = [each for each in operator.own_pods(cluster) if not objects.is_ready(each)]
+        if stuck and (found := operator.breakdown(replace(cluster, pods=stuck))):
+            return _verdict(cluster, [found], stuck)
+        cause, remedy = "The GPU Operator's own pod hasn't taken over.", "Read the events of its Deployment."
+        why = _handover(api, cluster)
+        return _verdict(
+            cluster, [error("pod-not-ready", "operator", cause=cause, remedy=remedy, evidence=[why])] if why else [], []
+        )
+
+    return _wait(api, work, judge)
+
+
+def _unexamined(cluster: Cluster) -> list[str]:
+    """Nodes where NFD runs and has yet to report, so that they may have GPUs too."""
+    worker = nodes.nfd_worker(cluster)
+    found = (cluster.nodes_by_name.get(name) for name in (cluster.pods_of(worker) if worker else {}))
+    ready = (node for node in found if node and objects.is_ready(node))
+    return [
+        objects.name(each) for each in ready if not any(name.startswith(_NFD_PREFIX) for name in objects.labels(each))
+    ]
+
+
+def _why_unlabelled(cluster: Cluster, name: str, label: str) -> Finding:
+    node = cluster.nodes_by_name.get(name)
+    if not node or not objects.is_ready(node):
+        return nodes.explain(cluster, stages.Progress(name, "node"))
+    if not stages.has_pci_label(node):
+        return nodes.explain(cluster, stages.Progress(name, "labels"))
+    cause, remedy = (
+        f"The node doesn't get the label {label}.",
+        "Read the logs of the operator and of GPU Feature Discovery.",
+    )
+    return (cluster.policy and operator.breakdown(cluster)) or error(
+        "gpu-labels-missing", name, cause=cause, remedy=remedy
+    )
+
+
+def await_label(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    """Without a label, NFD's for a GPU. Without nodes, on all that NFD finds a GPU in, and on one at least."""
+
+    def has_it(node: Object | None) -> bool:
+        value = node and objects.labels(node).get(work["label"], "false")
+        return bool(node and (value != "false" if work["label"] else stages.has_pci_label(node)))
+
+    def judge(cluster: Cluster) -> Verdict:
+        found = [objects.name(each) for each in cluster.nodes if stages.has_pci_label(each)]
+        expected = [*work["nodes"], *([*found, *_unexamined(cluster)] if work["is_open"] else [])]
+        late = [name for name in expected if not has_it(cluster.nodes_by_name.get(name))]
+        findings = [_why_unlabelled(cluster, name, work["label"]) for name in late]
+        stuck = [each for each in cluster.pods if objects.is_failing(each)]
+        none_at_all = [] if expected else [nodes.no_labels(cluster, "cluster")]
+        return replace(
+            _verdict(cluster, findings or none_at_all, stuck, 3 if work["is_open"] else 0), identity=expected
+        )
+
+    return _wait(api, work, judge)

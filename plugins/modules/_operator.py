@@ -1,0 +1,60 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _operator
+short_description: Read what there is of a GPU Operator, or take one step of the cluster's plan
+version_added: 0.1.0
+description:
+  - Private. It may change in any release.
+author:
+  - The gpuready.nvidia contributors
+extends_documentation_fragment:
+  - kubernetes.core.k8s_auth_options
+options:
+  step: {description: What to do., type: str, required: true}
+  work: {description: Its arguments. The action takes them from the plan., type: dict, default: {}}
+"""
+
+EXAMPLES = ""
+
+from typing import Any
+
+from ..module_utils._cluster.api import Api, run_module
+from ..module_utils._operator import changes, chart, installed, olm, repair, settling
+
+_STEPS = {
+    "observe": installed.observe,
+    "check_chart": chart.check,
+    "apply_configuration": changes.apply,
+    "hold_nodes": changes.label_nodes,
+    "apply_crds": chart.apply_crds,
+    "approve": olm.approve,
+    "apply_policy": changes.apply,
+    "restore_policy": repair.restore_policy,
+    "await_operator": settling.await_operator,
+    "await_gpu_nodes": settling.await_label,
+    "release_nodes": changes.label_nodes,
+    "apply_drivers": changes.apply,
+    "label_layouts": changes.label_nodes,
+    "await_gpu_models": settling.await_label,
+    "restart_stuck_pods": repair.restart_stuck_pods,
+    "restart_operator": repair.restart_operator,
+    "recreate_policy": repair.recreate_policy,
+}
+
+
+def take_step(api: Api, options: dict[str, Any]) -> dict[str, Any]:
+    connection = {name: options[name] for name in ("kubeconfig", "context")}
+    return _STEPS[options["step"]](api, {**options["work"], **connection})
+
+
+def main() -> None:
+    run_module({"step": {"type": "str", "required": True}, "work": {"type": "dict", "default": {}}}, take_step)
+
+
+if __name__ == "__main__":
+    main()

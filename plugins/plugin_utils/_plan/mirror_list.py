@@ -1,0 +1,87 @@
+"""What a site without internet must copy before a run: images, charts, operators and packages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._data import at
+from . import ownership
+from .model import Observed, Plan
+from .operator.air_gap import NFD_IMAGE
+
+FORMAT = 1
+_ORIGINS = {"nvidia/": "nvcr.io", NFD_IMAGE: "registry.k8s.io"}
+_BUILT_FOR_EACH_SYSTEM = ("driver", "gds", "gdrcopy")
+
+
+def _driver_tags(observed: Observed, plan: Plan, *, is_precompiled: bool) -> set[str]:
+    """What follows the version in a driver image's tag, for each kind of node that is to get one."""
+    members = {member.name: member for member in observed.members}
+    served = {
+        each["node"]: members.get(name) for name, each in plan["hosts"].items() if each["owners"]["operator_has_driver"]
+    }
+    found = set()
+    for node in (each for each in at(observed.cluster, "nodes", default=[]) if each["name"] in served):
+        kernel = node["labels"].get("feature.node.kubernetes.io/kernel-version.full", "KERNEL")
+        found.add(f"{kernel}-" * is_precompiled + (ownership.system_of(node, served[node["name"]]) or "SYSTEM"))
+    return found or {"SYSTEM"}
+
+
+def _images(observed: Observed, plan: Plan, named: list[list[str]]) -> Iterator[str]:
+    is_precompiled = bool(at(plan, "cluster.work.check_chart.release_values.driver.usePrecompiled"))
+    tags = _driver_tags(observed, plan, is_precompiled=is_precompiled)
+    drivers = [image for section, image in named if section == "driver" and "driver-manager" not in image]
+    for section, image in named:
+        is_built = section in _BUILT_FOR_EACH_SYSTEM and "driver-manager" not in image and "@" not in image
+        yield from (f"{image}-{tag}" for tag in tags) if is_built else [image]
+    for spec in (each["spec"] for each in observed.settings["gpu_operator_drivers"] if drivers):
+        repository, _, rest = drivers[0].rpartition("/")
+        image, _, version = rest.partition(":")
+        name, version = (
+            f"{spec.get('repository', repository)}/{spec.get('image', image)}",
+            str(spec.get("version", version)),
+        )
+        tags = _driver_tags(observed, plan, is_precompiled=spec.get("usePrecompiled", is_precompiled))
+        yield from (
+            [f"{name}@{version}"] if version.startswith("sha256:") else (f"{name}:{version}-{tag}" for tag in tags)
+        )
+    yield from filter(None, [observed.settings["gpu_operator_test_image"]])
+
+
+def _copy(image: str, registry: str | None) -> dict[str, str]:
+    path = image.removeprefix(f"{registry.rstrip('/')}/") if registry else image
+    origin = next((host for start, host in _ORIGINS.items() if path != image and path.startswith(start)), None)
+    return {"from": f"{origin}/{path}", "to": image} if origin else {"from": image}
+
+
+def _packages(plan: Plan) -> list[dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for name, host in plan["hosts"].items():
+        for request in filter(None, (at(work, "packages.request") for work in host["work"].values())):
+            entry = {
+                "names": [each for kind in ("first", "matched", "headers", "others") for each in request[kind]],
+                "version": request["version"] or None,
+                "repositories": [each["content"] or each["file"] for each in request["repositories"]],
+                "keys": [each["key_url"] for each in request["repositories"] if each["key_url"]],
+            }
+            found.setdefault(repr(entry), {**entry, "hosts": []})["hosts"].append(name)
+    return list(found.values())
+
+
+def make(observed: Observed, plan: Plan, images: list[list[str]]) -> dict[str, Any]:
+    chart, registry = at(plan, "cluster.work.check_chart"), observed.settings["gpu_operator_registry"]
+    return {
+        "format": FORMAT,
+        "images": [_copy(each, registry) for each in sorted(set(_images(observed, plan, images)))],
+        "charts": [
+            {
+                key: chart[f"chart_{name}"]
+                for key, name in (("chart", "ref"), ("repository", "repo_url"), ("version", "version"))
+            }
+        ]
+        if chart
+        else [],
+        "operators": [each["csv"] for each in at(plan, "cluster.work.approve.installs", default=[])],
+        "packages": _packages(plan),
+    }

@@ -1,0 +1,110 @@
+"""One registry for every image, and one proxy, CA and package source for the driver's container."""
+
+from __future__ import annotations
+
+import base64
+import json
+import posixpath
+from typing import Any
+
+from ....module_utils._cluster.objects import Object
+from ....module_utils._diagnosis.finding import warning
+from .. import repositories
+from . import applied
+from .releases import Span
+from .situation import Share, Situation, refusal
+
+NFD_IMAGE = "nfd/node-feature-discovery"
+_TOP, _K8S, _CLOUD = "nvidia", "nvidia/k8s", "nvidia/cloud-native"
+
+# A mirror keeps each image's path. These are the sections that have one, with the releases that use that path.
+_PATHS = (
+    (_TOP, Span(), "operator driver devicePlugin gfd sandboxDevicePlugin"),
+    (_K8S, Span(), "toolkit dcgmExporter"),
+    (
+        _CLOUD,
+        Span(),
+        "driver.manager dcgm migManager gds gdrcopy ccManager vgpuDeviceManager vgpuManager.driverManager vfioManager.driverManager",
+    ),
+    (_CLOUD, Span(gone=(25, 10)), "validator nodeStatusExporter"),
+    (_TOP, Span(first=(25, 10)), "validator nodeStatusExporter"),
+    (_TOP, Span(gone=(26, 3)), "vfioManager operator.initContainer"),
+    (_CLOUD, Span(gone=(26, 3)), "kataManager"),
+    (_CLOUD, Span(first=(26, 3)), "vfioManager kataSandboxDevicePlugin"),
+    (_TOP, Span(first=(26, 7)), "draDriver"),
+)
+_PULL_SECRET = "gpuready-registry"
+# Setting: its ConfigMap, the value that names it, and its file. Ubuntu reads only certificates named .crt.
+_FILES = {
+    "gpu_operator_ca_file": ("gpuready-ca", "driver.certConfig.name", "gpuready.crt"),
+    "gpu_operator_driver_repository_file": ("gpuready-repository", "driver.repoConfig.configMapName", None),
+}
+
+
+def _sections(version: str) -> dict[str, str]:
+    return {name: path for path, span, sections in _PATHS if version in span for name in sections.split()}
+
+
+def _registry(now: Situation, registry: str) -> dict[str, Any]:
+    values = {f"{name}.repository": f"{registry}/{path}" for name, path in _sections(now.version).items()}
+    return {**values, "node-feature-discovery.image.repository": f"{registry}/{NFD_IMAGE}"}
+
+
+def _pull_secrets(now: Situation, secrets: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {f"{name}.imagePullSecrets": secrets for name in _sections(now.version) if "." not in name}
+    return {**values, "node-feature-discovery.imagePullSecrets": [{"name": each} for each in secrets]}
+
+
+def _login(now: Situation) -> Object:
+    user, password = (now.settings[f"gpu_operator_registry_{part}"] for part in ("username", "password"))
+    token = base64.b64encode(f"{user}:{password}".encode()).decode()
+    config = {"auths": {now.settings["gpu_operator_registry"].partition("/")[0]: {"auth": token}}}
+    data = {".dockerconfigjson": base64.b64encode(json.dumps(config).encode()).decode()}
+    return now.manifest("Secret", _PULL_SECRET, type="kubernetes.io/dockerconfigjson", data=data)
+
+
+def _proxy(now: Situation, found: Share) -> None:
+    served = [now.members[name].settings for name, owners in now.node_owners.items() if owners.operator_has_driver]
+    everyone = [now.settings, *(each.settings for each in now.observed.members)]
+    proxies = {json.dumps(each): each for settings in served or everyone if (each := repositories.proxy(settings))}
+    if len(proxies) > 1 and served:
+        cause = "The nodes that get the operator's driver have different proxies, and its container takes one."
+        found.findings.append(refusal("setting-invalid", cause, "Give them one gpuready_proxy, or host drivers."))
+    if variables := next(iter(proxies.values()), None):
+        found.values["driver.env"] = [{"name": name, "value": value} for name, value in sorted(variables.items())]
+
+
+def _images(now: Situation, found: Share) -> list[Object]:
+    registry, secrets = now.settings["gpu_operator_registry"], list(now.settings["gpu_operator_pull_secrets"])
+    login = [now.settings[f"gpu_operator_registry_{part}"] for part in ("username", "password")]
+    if any(login) and not all([*login, registry]):
+        cause = "gpu_operator_registry_username and gpu_operator_registry_password need each other, and gpu_operator_registry."
+        found.findings.append(refusal("setting-invalid", cause, "Set all three."))
+    elif all(login):
+        secrets.append(_PULL_SECRET)
+    if registry and now.is_openshift:
+        cause = "On OpenShift the images come from the catalog, so gpu_operator_registry doesn't reach them."
+        remedy = "Mirror the catalog, and name it as gpu_operator_catalog."
+        found.findings.append(warning("value-ignored", "cluster", cause=cause, remedy=remedy))
+    elif registry:
+        found.values |= _registry(now, registry.rstrip("/"))
+    found.values |= _pull_secrets(now, secrets) if secrets else {}
+    return [_login(now)] if all([*login, registry]) else []
+
+
+def share(now: Situation) -> Share:
+    found = Share()
+    wanted = _images(now, found)
+    # OpenShift hands the driver its cluster's proxy itself, and someone else's release keeps its own.
+    if now.owners.operator_has_driver and now.is_ours and not now.is_openshift:
+        _proxy(now, found)
+    for setting, text in now.observed.texts.items() if now.owners.operator_has_driver else ():
+        name, path, file = _FILES[setting]
+        found.values[path] = name
+        wanted.append(now.manifest("ConfigMap", name, data={file or posixpath.basename(now.settings[setting]): text}))
+    stamped = [(each, now.kept(each["metadata"]["name"])) for each in map(applied.stamped, wanted)]
+    # What exists is read by the other nodes too.
+    stale = [each for each, live in stamped if not applied.is_current(each, live) and not (live and now.is_limited)]
+    found.steps = [f"write {each['kind']} {each['metadata']['name']}" for each in stale]
+    found.work = {"apply_configuration": {"objects": stale}} if stale else {}
+    return found

@@ -1,0 +1,28 @@
+"""Telling whether an object must be applied again. A comparison alone would miss a field that is no longer wanted."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+
+from ....module_utils._cluster import objects
+from ....module_utils._cluster.objects import Object
+from ..._data import deep_merge, is_within, without_nulls
+
+_ANNOTATION = "gpuready.nvidia/applied"
+
+
+def stamped(wanted: Object) -> Object:
+    wanted = without_nulls(wanted)
+    digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
+    return deep_merge(wanted, {"metadata": {"annotations": {_ANNOTATION: json.dumps({"format": 1, "digest": digest})}}})
+
+
+def is_current(wanted: Object, live: Object | None) -> bool:
+    """A part that wasn't read, as a Secret's data isn't, is judged by the stamp alone."""
+    if not live or objects.annotations_of(wanted).get(_ANNOTATION) not in (
+        None,
+        objects.annotations_of(live).get(_ANNOTATION),
+    ):
+        return False
+    return all(is_within(wanted[part], live[part]) for part in ("spec", "data") if part in live)

@@ -1,0 +1,180 @@
+"""The operator as a Helm release. Helm alone writes its ClusterPolicy, so that the two never fight over a field."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ....module_utils._diagnosis.finding import Finding, error, warning
+from ....module_utils._operator.helm import CHART, RETRY_KEY
+from ....module_utils._versions import numbers
+from ..._data import at, deep_merge, is_within, leaves, nested
+from ..model import Observed
+from . import policy_values, releases
+from .files import merged
+from .installer import Installer, asked_version
+from .situation import MARK, Situation, refusal
+
+
+def is_local(chart: str) -> bool:
+    return chart.startswith(("/", "~", "."))
+
+
+def _installed_version(observed: Observed) -> str | None:
+    is_the_chart = at(observed.release, "chart") == CHART
+    version: str | None = at(observed.release, "version") if is_the_chart else at(observed.cluster, "operator.version")
+    return version
+
+
+def version(observed: Observed) -> str:
+    """An installed one is kept unless a newer one is asked for."""
+    installed, asked = _installed_version(observed), asked_version(observed)
+    if installed or at(observed.cluster, "operator"):
+        return asked if asked and installed and numbers(asked) > numbers(installed) else installed or ""
+    supported = releases.supported_on(at(observed.cluster, "kubernetes_version"))
+    return observed.installed.get("chart_version") or asked or next(iter(supported), "")
+
+
+class ByHelm(Installer):
+    def __init__(self, now: Situation, derived: dict[str, Any], last: dict[str, Any]) -> None:
+        self._installed = _installed_version(now.observed)
+        super().__init__(
+            now, derived, last, is_upgrading=bool(now.existing and self._installed and now.version != self._installed)
+        )
+
+    def _wanted(self, derived: dict[str, Any], last: dict[str, Any]) -> dict[str, Any]:
+        now = self.now
+        # Values may be set on hosts that --limit leaves out, so only a run on the whole inventory removes any.
+        kept = now.stored if now.observed.is_partial or not now.is_ours else {}
+        # The chart's default for it has changed, and the nodes' runtimes were set up for the old one.
+        pinned = nested({"cdi.enabled": now.owners.cdi}) if self.is_upgrading else {}
+        mark = {MARK: {"format": 1}} if now.is_ours else {}
+        return deep_merge(merged(kept, pinned, derived, now.asked, mark), last)
+
+    def _differences(self) -> dict[str, Any]:
+        stored, wanted = dict(leaves(self.now.stored if self.now.release else {})), dict(leaves(self.values))
+        changed = (path for path in {**stored, **wanted} if stored.get(path, ...) != wanted.get(path, ...))
+        return {path: wanted.get(path) for path in changed}
+
+    def _is_due(self) -> bool:
+        release = self.now.release
+        if not release:
+            return not self.now.existing
+        has_failed = release["status"] != "deployed" and bool(
+            self.now.is_ours or self.now.asked or asked_version(self.now.observed)
+        )
+        return has_failed or self.is_upgrading or bool(self.changes)
+
+    def chart(self) -> dict[str, Any]:
+        now = self.now
+        reference = now.settings["gpu_operator_chart"]
+        return {
+            "release_name": at(now.release, "name") or now.settings["gpu_operator_release_name"],
+            "release_namespace": now.namespace,
+            "release_values": self.values,
+            "chart_ref": reference,
+            "chart_repo_url": now.settings["gpu_operator_chart_repository"]
+            if re.fullmatch(r"[\w-]+", reference)
+            else None,
+            "chart_version": None if is_local(reference) else now.version,
+            "kubernetes_version": now.cluster["kubernetes_version"],
+        }
+
+    def _edits(self) -> list[str]:
+        sent = at(self.now.release, "policy")
+        return list(policy_values.edited(sent, self.now.policy)) if sent else []
+
+    def helm(self) -> dict[str, Any] | None:
+        release = self.now.release
+        if not self.is_due:
+            return None
+        retry = {RETRY_KEY: release["revision"]} if release and release["status"] != "deployed" else {}
+        takes_back = bool(self._edits()) and self.now.installed.get("helm_version", 3) >= 4
+        return {**self.chart(), "release_values": {**self.values, **retry}, "force_conflicts": takes_back}
+
+    def steps(self) -> list[str]:
+        now, shown = self.now, self.shown_changes()
+        verb = (
+            f"upgrade GPU Operator {self._installed} to"
+            if self.is_upgrading
+            else "change the values of GPU Operator"
+            if now.existing
+            else "install GPU Operator"
+        )
+        return (
+            ["apply the chart's CRDs", f"{verb} {now.version} in namespace {now.namespace}{shown}"]
+            if self.is_due
+            else []
+        )
+
+    def work(self) -> dict[str, dict[str, Any]]:
+        return {"apply_crds": self.chart(), **self.settling()} if self.is_due else {}
+
+    def _version_findings(self) -> Iterator[Finding]:
+        now = self.now
+        if not now.version and not now.existing:
+            cause = f"No known GPU Operator supports Kubernetes {now.cluster['kubernetes_version']}."
+            yield refusal("kubernetes-unsupported", cause, "Name a version that does as gpu_operator_version.")
+        asked, local = asked_version(now.observed), now.installed.get("chart_version")
+        if now.version and local and numbers(local) != numbers(now.version):
+            cause = f"The local chart is {local}, and the operator is to be {now.version}."
+            remedy = "Name the chart of that version, or set gpu_operator_version to upgrade."
+            yield (error if self.is_due else warning)("operator-version-differs", "cluster", cause=cause, remedy=remedy)
+        if now.version and asked and numbers(asked) != numbers(now.version):
+            cause = f"gpu_operator_version is {asked}, but the {'installed operator' if self._installed else 'local chart'} is {now.version}."
+            remedy = "Make them agree. An operator is never moved to an older version."
+            yield (error if self.is_due else warning)("operator-version-differs", "cluster", cause=cause, remedy=remedy)
+
+    def _conflict(self) -> tuple[str, str] | None:
+        now, release = self.now, self.now.release
+        helm = f"{at(release, 'name')} --namespace {now.namespace}"
+        if others := now.installed.get("other_releases"):
+            return f"There are other releases of the chart: {', '.join(others)}.", "Uninstall all but one."
+        if release and release["status"] not in ("deployed", "failed"):
+            cause = f"The Helm release is {release['status']}: another run is at work on it, or one was interrupted."
+            return cause, f"If none is, run `helm rollback {helm}`, or after a first install `helm uninstall {helm}`."
+        if release and not now.existing and (release["status"] == "deployed" or not now.is_ours):
+            return (
+                f"There is a Helm release of {release['chart']}, but no ClusterPolicy.",
+                f"Restore the ClusterPolicy, or run `helm uninstall {helm}`.",
+            )
+        if now.existing and not release and (self._unmet() or self.is_upgrading):
+            return (
+                f"The operator wasn't installed by Helm, so it can't be given {', '.join(self._unmet()[:5]) or now.version}.",
+                "Set that in the tool that installed it.",
+            )
+        if release and self.is_due and release["chart"] != CHART:
+            return (
+                f"The operator is part of the chart {release['chart']}, which an upgrade would replace.",
+                "Set the values in that chart's release.",
+            )
+        return None
+
+    def _unmet(self) -> list[str]:
+        live = dict(leaves(self.now.policy))
+        wanted = leaves(policy_values.as_spec(self.values))
+        return [path for path, value in wanted if not is_within(value, live.get(path))]
+
+    def _policy_findings(self) -> Iterator[Finding]:
+        now, sent = self.now, at(self.now.release, "policy")
+        if not sent or not now.policy or at(now.release, "status") != "deployed":
+            return
+        claimed = dict(leaves(policy_values.as_spec(now.asked)))
+        if self.is_due and (edits := [path for path in self._edits() if path not in claimed]):
+            cause = "These fields of the ClusterPolicy were changed behind Helm's back, and an upgrade would undo them or fail."
+            yield refusal(
+                "clusterpolicy-edited", cause, "Give each the value that you want in gpu_operator_values.", edits
+            )
+        if not self.is_due and (lost := policy_values.dropped(sent, now.policy)):
+            cause = "The ClusterPolicy lacks fields that Helm sent, so they have no effect."
+            remedy = "Check them against the CRD of this version. Helm never upgrades a CRD."
+            has_just_run = now.observed.earlier and now.observed.earlier["helm"]
+            yield (error if has_just_run else warning)(
+                "crd-stale", "cluster", cause=cause, remedy=remedy, evidence=lost[:10]
+            )
+
+    def findings(self) -> list[Finding]:
+        conflict = self._conflict()
+        own = [refusal("helm-release-conflict", *conflict)] if conflict else list(self.consent())
+        return [*own, *self._policy_findings(), *self._version_findings()]

@@ -1,0 +1,291 @@
+"""The operator on OpenShift: subscriptions first, then Node Feature Discovery, then the ClusterPolicy, a round each."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ....module_utils._cluster.objects import Object
+from ....module_utils._diagnosis.finding import Finding, warning
+from ....module_utils._operator.installed import MANAGED_BY
+from ....module_utils._operator.olm import GPU_OPERATOR, NFD, Offer, OpenShift
+from ....module_utils._versions import numbers
+from ..._data import at, deep_merge, is_within, leaves
+from ..model import Observed
+from . import applied, policy_values, releases
+from .files import merged
+from .installer import Installer, asked_version
+from .situation import Situation, refusal
+
+_NFD_NAMESPACE = "openshift-nfd"
+_USUAL_CATALOGS = {GPU_OPERATOR: "certified-operators", NFD: "redhat-operators"}
+_RHCOS = "feature.node.kubernetes.io/system-os_release.OSTREE_VERSION"
+# One of Red Hat's samples labels by class alone, which hides the vendor that the operator looks for.
+_NFD_CONFIG = {"sources": {"pci": {"deviceClassWhitelist": ["0200", "03", "12"], "deviceLabelFields": ["vendor"]}}}
+
+
+def _openshift(observed: Observed) -> OpenShift:
+    found: OpenShift = at(observed.installed, "openshift")
+    return found
+
+
+def _offer(observed: Observed, package: str) -> Offer | None:
+    own = _openshift(observed)["packages"][package]
+    named = at(own, "subscription.catalog") or (
+        observed.settings["gpu_operator_catalog"] if package == GPU_OPERATOR else None
+    )
+    usual = [each for each in own["offers"] if each["catalog"] == (named or _USUAL_CATALOGS[package])]
+    return next(iter(usual if named else usual or own["offers"]), None)
+
+
+def _version_of(csv: str | None) -> str:
+    return csv.removeprefix(f"{GPU_OPERATOR}.") if csv else ""
+
+
+def _channel(version: str) -> str:
+    return "v" + ".".join(map(str, numbers(version)[:2]))
+
+
+def version(observed: Observed) -> str:
+    openshift, asked = _openshift(observed), asked_version(observed)
+    subscription = openshift["packages"][GPU_OPERATOR]["subscription"]
+    if installed := _version_of(at(subscription, "installed")):
+        return asked if asked and numbers(asked) > numbers(installed) else installed
+    channels = at(_offer(observed, GPU_OPERATOR), "channels", default={})
+    offered = (
+        channels[name][0]
+        for name in map(_channel, releases.supported_on(openshift["version"], "openshift"))
+        if name in channels
+    )
+    return asked or _version_of(at(subscription, "starting")) or _version_of(next(offered, None))
+
+
+class ByOlm(Installer):
+    def __init__(self, now: Situation, derived: dict[str, Any], last: dict[str, Any]) -> None:
+        self._openshift = _openshift(now.observed)
+        self._subscriptions = {name: each["subscription"] for name, each in self._openshift["packages"].items()}
+        self._installed = _version_of(at(self._subscriptions[GPU_OPERATOR], "installed"))
+        self._lacks_nfd = not (now.existing or now.cluster["has_nfd"] or self._openshift["has_nfd_instance"])
+        self._installs = {
+            **({NFD: self._nfd_csv(now)} if self._lacks_nfd and not at(self._subscriptions[NFD], "installed") else {}),
+            **(
+                {GPU_OPERATOR: f"{GPU_OPERATOR}.{now.version}"}
+                if self._installed != now.version or not now.version
+                else {}
+            ),
+        }
+        super().__init__(now, derived, last, is_upgrading=bool(self._installed) and self._installed != now.version)
+
+    def _nfd_csv(self, now: Situation) -> str:
+        offer = _offer(now.observed, NFD)
+        return at(self._subscriptions[NFD], "starting") or (
+            offer["channels"][offer["default_channel"]][0] if offer else NFD
+        )
+
+    def _example(self, package: str, kind: str) -> Object:
+        found: Object = at(self._subscriptions[package], f"examples.{kind}", default={})
+        return found
+
+    def _wanted(self, derived: dict[str, Any], last: dict[str, Any]) -> dict[str, Any]:
+        """Of someone else's ClusterPolicy, only the fields that are asked for."""
+        now = self.now
+        asked = deep_merge(
+            merged(policy_values.as_spec(derived), policy_values.as_spec(now.asked)), policy_values.as_spec(last)
+        )
+        if now.is_ours and not (now.existing and now.observed.is_partial):
+            return merged(self._example(GPU_OPERATOR, "ClusterPolicy").get("spec", {}), asked)
+        return merged({name: now.policy.get(name, {}) for name in (now.policy if now.is_ours else asked)}, asked)
+
+    def _policy(self) -> Object:
+        now = self.now
+        name = at(now.installed, "policy.metadata.name") or at(
+            self._example(GPU_OPERATOR, "ClusterPolicy"), "metadata.name", default="gpu-cluster-policy"
+        )
+        found = {
+            "apiVersion": "nvidia.com/v1",
+            "kind": "ClusterPolicy",
+            "metadata": {"name": name},
+            "spec": self.values,
+        }
+        return applied.stamped({**found, "metadata": {"name": name, "labels": MANAGED_BY}}) if now.is_ours else found
+
+    def _differences(self) -> dict[str, Any]:
+        live = dict(leaves(self.now.policy))
+        return {path: value for path, value in leaves(self.values) if not is_within(value, live.get(path))}
+
+    def _writes_policy(self) -> bool:
+        now = self.now
+        return (
+            bool(self.changes)
+            if now.existing and now.observed.is_partial
+            else not applied.is_current(self._policy(), now.installed.get("policy"))
+        )
+
+    def _is_due(self) -> bool:
+        return bool(self._installs) or self._writes_policy()
+
+    def _disrupts(self) -> bool:
+        # A field that goes shows only in the stamp.
+        return super()._disrupts() or bool(self.now.existing and not self.changes)
+
+    def _namespace(self, package: str) -> str:
+        return at(self._subscriptions[package], "namespace") or (
+            _NFD_NAMESPACE if package == NFD else self.now.namespace
+        )
+
+    def _subscribing(self, package: str, csv: str) -> Iterator[Object]:
+        namespace, offer = self._namespace(package), _offer(self.now.observed, package)
+        if not offer:
+            return
+        metadata = {"name": at(self._subscriptions[package], "name") or package, "namespace": namespace}
+        yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+        if namespace not in self._openshift["grouped_namespaces"]:
+            yield {
+                "apiVersion": "operators.coreos.com/v1",
+                "kind": "OperatorGroup",
+                "metadata": metadata,
+                "spec": {"targetNamespaces": [namespace]},
+            }
+        holding = [name for name, entries in offer["channels"].items() if csv in entries]
+        channel = next(
+            (each for each in (_channel(_version_of(csv)), offer["default_channel"]) if each in holding),
+            next(iter(holding), None),
+        )
+        spec = {
+            "name": package,
+            "channel": channel,
+            "source": offer["catalog"],
+            "sourceNamespace": offer["catalog_namespace"],
+            "installPlanApproval": "Manual",
+            "startingCSV": csv,
+        }
+        yield {
+            "apiVersion": "operators.coreos.com/v1alpha1",
+            "kind": "Subscription",
+            "metadata": metadata,
+            "spec": spec,
+        }
+
+    def create(self) -> list[Object]:
+        if not self.is_due:
+            return []
+        if self._installs or not self._lacks_nfd:
+            return [each for package, csv in self._installs.items() for each in self._subscribing(package, csv)]
+        operand = at(self._example(NFD, "NodeFeatureDiscovery"), "spec.operand", default={})
+        metadata = {"name": "nfd-instance", "namespace": self._namespace(NFD)}
+        spec = {"operand": operand, "workerConfig": {"configData": json.dumps(_NFD_CONFIG)}}
+        return [
+            {"apiVersion": "nfd.openshift.io/v1", "kind": "NodeFeatureDiscovery", "metadata": metadata, "spec": spec}
+        ]
+
+    def _awaits_nodes(self) -> bool:
+        """The Driver Toolkit is checked against their labels before there is a ClusterPolicy."""
+        return not self.now.existing and (self._lacks_nfd or not any(node["has_gpu"] for node in self.now.nodes))
+
+    def work(self) -> dict[str, dict[str, Any]]:
+        waiting = self.settling()["await_operator"]
+        if not self.is_due:
+            return {}
+        if self._installs:
+            installs = [
+                {
+                    "namespace": self._namespace(package),
+                    "subscription": at(self._subscriptions[package], "name") or package,
+                    "csv": csv,
+                }
+                for package, csv in self._installs.items()
+            ]
+            return {"approve": {**waiting, "installs": installs}}
+        if self._awaits_nodes():
+            return {"await_gpu_nodes": {**waiting, "nodes": [], "label": None, "is_open": True}}
+        return {"apply_policy": {"objects": [self._policy()]}, **self.settling()}
+
+    def steps(self) -> list[str]:
+        if not self.is_due:
+            return []
+        steps = [
+            f"subscribe to {csv} in namespace {self._namespace(package)}, and approve only that"
+            for package, csv in self._installs.items()
+        ]
+        steps += ["start Node Feature Discovery"] if self._lacks_nfd else []
+        steps += ["find the GPU nodes, and check the Driver Toolkit for them"] if self._awaits_nodes() else []
+        verb = f"change the ClusterPolicy{self.shown_changes()}" if self.now.existing else "create the ClusterPolicy"
+        return [*steps, *([verb] if self._writes_policy() else [])]
+
+    def _catalog_findings(self) -> Iterator[Finding]:
+        for package, csv in self._installs.items():
+            offer = _offer(self.now.observed, package)
+            offered = sorted(
+                {each for entries in at(offer, "channels", default={}).values() for each in entries},
+                key=numbers,
+                reverse=True,
+            )
+            if not offer:
+                remedy = "Enable OpenShift's default catalogs, or name a mirror's as gpu_operator_catalog."
+                yield refusal("olm-version-unavailable", f"No catalog offers the package {package}.", remedy)
+            elif csv not in offered:
+                wanted = (
+                    csv
+                    if self.now.version
+                    else f"a GPU Operator that is known to support OpenShift {self._openshift['version']}"
+                )
+                yield refusal(
+                    "olm-version-unavailable",
+                    f"The catalog {offer['catalog']} lacks {wanted}.",
+                    "Name one of these as gpu_operator_version.",
+                    offered,
+                )
+
+    def _driver_toolkit_findings(self) -> Iterator[Finding]:
+        now, tags = self.now, self._openshift["driver_toolkit"]
+        builds = now.owners.operator_has_driver and not at(self.values, "driver.usePrecompiled")
+        missing = [
+            f"{node['name']}: {node['labels'][_RHCOS]}"
+            for node in now.nodes
+            if node["labels"].get(_RHCOS, "") not in ("", *(tags or []))
+        ]
+        if builds and (tags is None or missing):
+            cause = "The Driver Toolkit has no image for the nodes' RHCOS, so the driver can't be built."
+            remedy = (
+                "Let the cluster's upgrade finish."
+                if self._openshift["is_upgrading"]
+                else "Restore the image stream openshift/driver-toolkit, and check NFD's OSTREE_VERSION label."
+            )
+            found = refusal("openshift-driver-toolkit", cause, remedy, missing or ["There is no such image stream."])
+            yield found if self.is_due else {**found, "severity": "warning"}
+
+    def _value_findings(self) -> Iterator[Finding]:
+        now = self.now
+        for name, section in self.values.items():
+            if at(section, "version") and not (at(section, "repository") and at(section, "image")):
+                cause = f"Under OLM, {name}.version needs {name}.repository and {name}.image beside it."
+                yield refusal("olm-image-incomplete", cause, "Give all three.")
+        if ignored := policy_values.left_out(now.asked):
+            cause = "OpenShift's install has no chart, so these values have no effect."
+            yield warning(
+                "value-ignored",
+                "cluster",
+                cause=cause,
+                remedy="Remove them, and create any ConfigMap yourself.",
+                evidence=ignored[:10],
+            )
+        asked = asked_version(now.observed)
+        if asked and numbers(asked) != numbers(now.version):
+            cause = f"gpu_operator_version is {asked}, but the installed operator is {now.version}."
+            yield warning(
+                "operator-version-differs",
+                "cluster",
+                cause=cause,
+                remedy="Make them agree. An operator is never moved to an older version.",
+            )
+
+    def findings(self) -> list[Finding]:
+        if self.now.existing and not self._subscriptions[GPU_OPERATOR]:
+            cause = "There is a ClusterPolicy, and neither a Subscription nor a Helm release."
+            return [
+                refusal(
+                    "helm-release-conflict", cause, "Delete the ClusterPolicy, or restore the operator's Subscription."
+                )
+            ]
+        return [*self._catalog_findings(), *self._driver_toolkit_findings(), *self._value_findings(), *self.consent()]

@@ -1,0 +1,54 @@
+"""Keeping the operator's driver off the nodes that have their own.
+
+v26.7.0 erases the label that says so from a node that it hasn't yet marked as having a GPU, and then sets it to true.
+So such a node is first held, by a label that keeps every operand off. Once it is marked, one patch swaps the two.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ....module_utils._cluster.slim import HOLD_ANNOTATION
+from ....module_utils._cluster.summary import Node
+from ..ownership import DEPLOY_DRIVER, OPTED_OUT
+from .situation import Share, Situation, names
+
+PRESENT = "nvidia.com/gpu.present"
+_OPERANDS = "nvidia.com/gpu.deploy.operands"
+_HOLD = {"labels": {_OPERANDS: "false"}, "annotations": {HOLD_ANNOTATION: json.dumps({"format": 1})}}
+
+
+def _release(value: str) -> dict[str, Any]:
+    return {"labels": {_OPERANDS: None, DEPLOY_DRIVER: value}, "annotations": {HOLD_ANNOTATION: None}}
+
+
+def is_left_out(node: Node) -> bool:
+    """By someone else, on purpose."""
+    return node["labels"].get(_OPERANDS) == "false" and not node["is_held"]
+
+
+def share(now: Situation) -> Share:
+    first: dict[str, Any] = {}
+    then: dict[str, Any] = {}
+    for node in (each for each in now.own_nodes if not is_left_out(each)):
+        name, is_out = node["name"], node["labels"].get(DEPLOY_DRIVER) in OPTED_OUT
+        wants_driver = now.node_owners[name].operator_has_driver
+        is_marked = now.existing and node["labels"].get(PRESENT) == "true"
+        if node["is_held"]:
+            then[name] = _release(str(wants_driver).lower())
+        elif not now.owners.operator_has_driver or (wants_driver != is_out and (wants_driver or is_marked)):
+            continue
+        elif is_marked and not wants_driver:
+            first[name] = {"labels": {DEPLOY_DRIVER: "false"}}
+        else:
+            # One that opts back in too: only this makes the operator look for its pool again.
+            first[name], then[name] = _HOLD, _release(str(wants_driver).lower())
+    own = [name for name in {**first, **then} if not now.node_owners[name].operator_has_driver]
+    others = [name for name in then if name not in own]
+    steps = [f"keep the operator's driver off {names(own)}"] if own else []
+    steps += [f"let the operator's driver onto {names(others)}"] if others else []
+    # A node that is down stays held, as the operator may not have marked it.
+    up = {node["name"] for node in now.own_nodes if node["is_ready"]}
+    work = {"hold_nodes": first, "release_nodes": {name: patch for name, patch in then.items() if name in up}}
+    return Share(steps=steps, work={step: {"nodes": nodes} for step, nodes in work.items() if nodes})

@@ -1,0 +1,108 @@
+"""NVIDIADriver objects. They inherit from the ClusterPolicy, so that one registry, proxy and CA reach them all."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from ....module_utils._cluster.objects import Object
+from ....module_utils._diagnosis.finding import Finding
+from ....module_utils._operator.installed import MANAGED_BY
+from ..._data import at, nested
+from . import applied, user_values
+from .files import merged
+from .releases import Span
+from .situation import refusal
+
+_ALWAYS = Span()
+# Each field of the spec: the releases that have it, and where the ClusterPolicy has the same.
+_FIELDS: dict[str, tuple[Span, str | None]] = {
+    **{
+        name: (_ALWAYS, f"driver.{name}")
+        for name in [
+            "repository",
+            "image",
+            "version",
+            "imagePullPolicy",
+            "imagePullSecrets",
+            "args",
+            "env",
+            "resources",
+            "manager",
+            "rdma",
+            "startupProbe",
+            "livenessProbe",
+            "readinessProbe",
+            "usePrecompiled",
+            "useOpenKernelModules",
+        ]
+    },
+    **{name: (_ALWAYS, f"daemonsets.{name}") for name in ("tolerations", "annotations", "priorityClassName")},
+    **dict.fromkeys(("driverType", "nodeSelector", "nodeAffinity", "labels", "gds", "gdrcopy"), (_ALWAYS, None)),
+    **dict.fromkeys(
+        ("certConfig", "kernelModuleConfig", "licensingConfig", "repoConfig", "virtualTopologyConfig"), (_ALWAYS, None)
+    ),
+    "kernelModuleType": (Span(first=(25, 3)), "driver.kernelModuleType"),
+    "secretEnv": (Span(first=(25, 10)), "driver.secretEnv"),
+    "hostNetwork": (Span(first=(26, 3)), "driver.hostNetwork"),
+    "podSecurityContext": (Span(first=(26, 3)), None),
+    "upgradePolicy": (Span(first=(26, 7)), "driver.upgradePolicy"),
+    "default": (Span(first=(26, 7)), None),
+}
+_NAMED_OTHERWISE = {
+    "certConfig.name": "driver.certConfig.name",
+    "kernelModuleConfig.name": "driver.kernelModuleConfig.name",
+    "licensingConfig.name": "driver.licensingConfig.configMapName",
+    "licensingConfig.secretName": "driver.licensingConfig.secretName",
+    "repoConfig.name": "driver.repoConfig.configMapName",
+    "virtualTopologyConfig.name": "driver.virtualTopology.config",
+}
+IMMUTABLE = {"driverType": "gpu", "usePrecompiled": False}
+
+
+def inherited(policy: Object, version: str) -> dict[str, Any]:
+    """From the live spec, so that edits made to it directly are carried over too."""
+    sources = {name: source for name, (span, source) in _FIELDS.items() if source and version in span}
+    spec = nested(
+        {name: value for name, source in {**sources, **_NAMED_OTHERWISE}.items() if (value := at(policy, source))}
+    )
+    if "licensingConfig" in spec:
+        spec["licensingConfig"]["nlsEnabled"] = at(policy, "driver.licensingConfig.nlsEnabled", default=True)
+    return {
+        "driverType": "gpu",
+        **spec,
+        **{name: policy[name] for name in ("gds", "gdrcopy") if at(policy, f"{name}.enabled")},
+    }
+
+
+def manifest(name: str, *layers: dict[str, Any], is_ours: bool) -> Object:
+    spec = merged(*layers)
+    spec |= {"version": str(spec["version"])} if spec.get("version") else {}
+    found = {"apiVersion": "nvidia.com/v1alpha1", "kind": "NVIDIADriver", "metadata": {"name": name}, "spec": spec}
+    return applied.stamped({**found, "metadata": {"name": name, "labels": MANAGED_BY}}) if is_ours else found
+
+
+def faults(name: str, spec: dict[str, Any], version: str) -> Iterator[Finding]:
+    known = [field for field, (span, _) in _FIELDS.items() if version in span]
+    for field in (each for each in spec if each not in known):
+        close = difflib.get_close_matches(field, known, 1, 0.75)
+        remedy = f"Did you mean {close[0]}?" if close and field not in _FIELDS else "Remove it."
+        yield refusal(
+            "value-invalid", f"NVIDIADriver {name} has spec.{field}, which GPU Operator {version} lacks.", remedy
+        )
+    selector = spec.get("nodeSelector") or {}
+    if spec.get("default") and selector:
+        yield refusal(
+            "value-invalid", f"NVIDIADriver {name} is the default, so it can have no nodeSelector.", "Remove one."
+        )
+
+
+def shapes(drivers: list[Object]) -> Iterator[Finding]:
+    for each in drivers:
+        path, selector = f"gpu_operator_drivers.{each['name']}.", each["spec"].get("nodeSelector") or {}
+        yield from user_values.shapes(each["spec"], path)
+        if not isinstance(selector, dict) or not all(isinstance(value, str) for value in selector.values()):
+            yield refusal(
+                "value-invalid", f"The value {path}nodeSelector must map labels to texts in quotes.", "Correct it."
+            )

@@ -1,0 +1,116 @@
+"""What Helm and OLM have in common as ways to install the operator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ....module_utils._cluster.objects import Object
+from ....module_utils._diagnosis.finding import Finding
+from ....module_utils._operator.repair import is_mid_upgrade
+from ..._data import at
+from ..model import Observed
+from .situation import MARK, Situation, deferred, refusal
+
+# A change to these restarts no driver and no runtime. The move to pools asks for consent itself.
+_HARMLESS = (
+    *("dcgm", "gfd.", "nodeStatusExporter.", "devicePlugin.config.", "migManager.config.", f"{MARK}."),
+    *(
+        "driver.nvidiaDriverCRD.",
+        "driver.useNvidiaDriverCRD",
+        "operator.resources.",
+        "operator.logging.",
+    ),
+)
+# A change to these reaches the GPUs of running pods, or restarts every operand, even where the hosts own the rest.
+_HARMFUL_ANYWHERE = ("mig.strategy", "daemonsets.", "devicePlugin.enabled")
+
+
+def asked_version(observed: Observed) -> str | None:
+    asked: str | None = observed.settings["gpu_operator_version"]
+    return asked and f"v{asked.removeprefix('v')}"
+
+
+class Installer:
+    def __init__(self, now: Situation, derived: dict[str, Any], last: dict[str, Any], *, is_upgrading: bool) -> None:
+        """The user's values are merged over `derived`, and `last` over those."""
+        self.now, self.is_upgrading = now, is_upgrading
+        self.values = self._wanted(derived, last)
+        self.changes = self._differences()
+        self.is_withheld = self._is_due() and now.is_limited
+        self.is_due = self._is_due() and not now.is_limited
+
+    def _wanted(self, derived: dict[str, Any], last: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _differences(self) -> dict[str, Any]:
+        """The new values by dotted path, None for one that goes."""
+        raise NotImplementedError
+
+    def _is_due(self) -> bool:
+        raise NotImplementedError
+
+    def steps(self) -> list[str]:
+        raise NotImplementedError
+
+    def work(self) -> dict[str, dict[str, Any]]:
+        raise NotImplementedError
+
+    def findings(self) -> list[Finding]:
+        raise NotImplementedError
+
+    def create(self) -> list[Object]:
+        return []
+
+    def chart(self) -> dict[str, Any] | None:
+        return None
+
+    def helm(self) -> dict[str, Any] | None:
+        return None
+
+    def settling(self) -> dict[str, dict[str, Any]]:
+        return {
+            "await_operator": {"namespace": self.now.namespace, "timeout": self.now.settings["gpu_operator_timeout"]}
+        }
+
+    def shown_changes(self) -> str:
+        """Values are named, not shown: one may be a proxy's password."""
+        shown = [
+            f"{path}={str(value).lower()}" if isinstance(value, bool) else path
+            for path, value in self.changes.items()
+            if not path.startswith(MARK)
+        ]
+        most = 10
+        return (
+            f" ({', '.join(shown[:most])}{f' and {len(shown) - most} more' if len(shown) > most else ''})"
+            if shown
+            else ""
+        )
+
+    def _disrupts(self) -> bool:
+        existing = self.now.existing
+        if not existing:
+            return False
+        risky = [path for path in self.changes if not path.startswith(_HARMLESS)]
+        if (existing["driver"] or existing["toolkit"]) and (risky or self.is_upgrading):
+            return True
+        return existing["cdi"] != self.now.owners.cdi or any(path.startswith(_HARMFUL_ANYWHERE) for path in risky)
+
+    def consent(self) -> Iterator[Finding]:
+        now = self.now
+        if self.is_withheld:
+            yield deferred(f"The operator{self.shown_changes()}")
+        if not self.is_due:
+            return
+        upgrading = [node["name"] for node in now.nodes if is_mid_upgrade(node["labels"])]
+        is_big = self.is_upgrading or any(
+            path.endswith(("nvidiaDriverCRD.enabled", "useNvidiaDriverCRD")) for path in self.changes
+        )
+        if is_big and upgrading and at(now.existing, "driver"):
+            cause = "The operator hasn't finished upgrading the drivers of these nodes."
+            yield refusal(
+                "upgrade-unfinished", cause, "Let it finish, or mend them, before the next change.", upgrading
+            )
+        if self._disrupts() and not now.may_disrupt:
+            cause = f"The change to the operator{self.shown_changes()} can restart its driver or toolkit, or change how pods get their GPUs."
+            yield refusal("driver-in-use", cause, "Set gpuready_allow_disruption for every GPU host.")

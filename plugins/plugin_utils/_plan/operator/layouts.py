@@ -1,0 +1,271 @@
+"""How each node's GPUs are divided: by MIG, and by time-slicing or MPS. A node with no such setting is left as it is."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from ....module_utils._cluster.objects import Object
+from ....module_utils._cluster.stages import MIG_LAYOUT, MIG_STATE
+from ....module_utils._cluster.summary import Node
+from ....module_utils._diagnosis.finding import Failure, Finding, error, warning
+from ....module_utils._hardware import generation
+from ....module_utils._host import pci
+from ....module_utils._versions import numbers
+from ..._data import at
+from .. import rollout
+from ..model import Batch, Member
+from ..settings import Settings
+from . import mig
+from .situation import Share, Situation, names, refusal
+
+PRODUCT, _COUNT, _SHARING = "nvidia.com/gpu.product", "nvidia.com/gpu.count", "nvidia.com/device-plugin.config"
+_WHOLE, _GPU = "whole", "nvidia.com/gpu"
+_SHARING_MAP, _MIG_MAP = "gpuready-sharing", "gpuready-mig"
+_DRIVERS_THAT_FAIL_MIXED = ((570, 124, 6), (570, 158, 1))
+
+
+@dataclass(frozen=True)
+class Wish:
+    mig: str | None
+    method: str | None  # the device plugin's name for it
+    replicas: int
+    renames: bool
+
+
+def wish_of(settings: Settings) -> Wish | None:
+    slices, clients = settings["gpu_operator_time_slices"], settings["gpu_operator_mps_clients"]
+    method = "mps" if clients else "timeSlicing" if slices else None
+    layout = settings["gpu_operator_mig_layout"]
+    return (
+        Wish(layout, method, clients or slices or 1, settings["gpu_operator_rename_shared"])
+        if layout or method
+        else None
+    )
+
+
+def _unfit(node: Node, cause: str, remedy: str) -> Failure:
+    return Failure(error("layout-invalid", node["name"], cause=cause, remedy=remedy))
+
+
+def _counted_by_labels(node: Node, model: mig.Model | None) -> int:
+    """GPU Feature Discovery counts instances, where MIG is on and they go by the name of whole GPUs."""
+    count = int(node["labels"].get(_COUNT, "0"))
+    if model and "-MIG-" in node["labels"][PRODUCT]:
+        profile = node["labels"][PRODUCT].partition("-MIG-")[2].removesuffix("-SHARED")
+        return count // (mig.layout(node["labels"].get(MIG_LAYOUT, ""), model).get(profile) or 1)
+    return count
+
+
+def _gpus(node: Node, member: Member) -> list[mig.Model | None]:
+    if member.snapshot:
+        return [mig.by_device(each["device_id"]) for each in pci.usable(member.snapshot["gpus"])]
+    model = mig.by_product(node["labels"][PRODUCT])
+    return [model] * _counted_by_labels(node, model)
+
+
+def _instances(node: Node, member: Member, name: str) -> list[mig.Layout]:
+    """Of each GPU."""
+    try:
+        models = _gpus(node, member)
+        if name != mig.DISABLED and None in models:
+            raise ValueError("has no MIG profiles that are known here")
+        return [mig.layout(name, model) if model else {} for model in models]
+    except ValueError as problem:
+        raise _unfit(
+            node,
+            f"The node's GPU {problem}.",
+            "Correct gpu_operator_mig_layout, or label the node for the MIG manager yourself.",
+        ) from None
+
+
+def _check_sharing(node: Node, member: Member, wish: Wish, is_partitioned: bool) -> None:
+    if wish.method != "mps":
+        return
+    gpus = pci.usable(member.snapshot["gpus"]) if member.snapshot else []
+    if member.settings["gpu_operator_time_slices"] or is_partitioned:
+        raise _unfit(node, "MPS works neither with time-slicing nor with MIG.", "Choose one for this node.")
+    if any(generation(each["device_id"]).name in ("kepler", "maxwell", "pascal") for each in gpus):
+        raise _unfit(node, "MPS can share only GPUs from Volta on.", "Use gpu_operator_time_slices.")
+
+
+def _sharing(wish: Wish, resources: list[str]) -> tuple[str, str]:
+    """An entry of the ConfigMap. It is named for its content, since the plugin doesn't notice an edit."""
+    if wish.replicas == 1:
+        return _WHOLE, json.dumps({"version": "v1"})
+    shared = {
+        "renameByDefault": wish.renames,
+        "resources": [{"name": name, "replicas": wish.replicas} for name in resources],
+    }
+    content = json.dumps({"version": "v1", "sharing": {wish.method: shared}})
+    suffix = "" if resources == [_GPU] and not wish.renames else f"-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+    return f"{'mps' if wish.method == 'mps' else 'time-slicing'}-{wish.replicas}{suffix}", content
+
+
+class Layouts:
+    def __init__(self, now: Situation) -> None:
+        self._now = now
+        wishes = ((node, wish_of(now.members[node["name"]].settings)) for node in now.own_nodes)
+        self._wishes = [(node, wish) for node, wish in wishes if wish]
+        self.share = Share()
+        self.resources: dict[str, dict[str, int]] = {}
+        self.unknown: list[str] = []  # nodes whose GPUs only GPU Feature Discovery can tell
+        self.needs_values = False  # that the operator doesn't have yet
+        self._patches: dict[str, dict[str, str | None]] = {}
+        self._entries: dict[str, str] = {}
+        self._strategy = self._choose_strategy()
+        for node, wish in self._wishes:
+            try:
+                self._plan(node, now.members[node["name"]], wish)
+            except Failure as failure:
+                self.share.findings += failure.findings
+        self._configure_sharing()
+        self._configure_mig()
+        self.share.steps += self._steps()
+
+    def _want(self, path: str, value: str) -> None:
+        self.share.values[path] = value
+        self.needs_values |= at(self._now.policy, path) != value
+
+    def _choose_strategy(self) -> str:
+        now = self._now
+        needs_mixed = any(wish.mig == mig.BALANCED or (wish.mig or "").count("x") > 1 for _, wish in self._wishes)
+        if at(now.asked, "mig.strategy") is None and (
+            needs_mixed or (now.is_ours and at(now.stored, "mig.strategy") == "mixed")
+        ):
+            self._want("mig.strategy", "mixed")
+            return "mixed"
+        kept = at(now.policy, "mig.strategy") if not now.is_ours or now.observed.is_partial else None
+        return str(at(now.asked, "mig.strategy", default=kept or "single"))
+
+    def _offered(self, node: Node, gpus: list[mig.Layout]) -> dict[str, int]:
+        profiles = {profile for each in gpus for profile in each}
+        if profiles and self._strategy != "mixed" and (len(profiles) > 1 or self._strategy != "single"):
+            raise _unfit(
+                node,
+                f"The node's layout doesn't go with mig.strategy {self._strategy}.",
+                "Remove that value, or make it mixed.",
+            )
+        offered: dict[str, int] = {}
+        for profile, count in (item for each in gpus for item in (each or {"": 1}).items()):
+            name = f"nvidia.com/mig-{profile}" if profile and self._strategy == "mixed" else _GPU
+            offered[name] = offered.get(name, 0) + count
+        return offered
+
+    def _plan(self, node: Node, member: Member, wish: Wish) -> None:
+        layout = wish.mig or node["labels"].get(MIG_LAYOUT, mig.DISABLED)
+        _check_sharing(node, member, wish, layout != mig.DISABLED)
+        if not member.snapshot and not (PRODUCT in node["labels"] and _COUNT in node["labels"]):
+            self.unknown.append(node["name"])
+            return
+        offered = self._offered(node, _instances(node, member, layout))
+        labels: dict[str, str | None] = {}
+        if layout != node["labels"].get(MIG_LAYOUT, mig.DISABLED):
+            # The state doesn't say which layout it is of.
+            labels |= {MIG_LAYOUT: layout, MIG_STATE: None}
+        if wish.method:
+            key, self._entries[key] = _sharing(wish, sorted(offered))
+            labels |= {_SHARING: key} if key != node["labels"].get(_SHARING, _WHOLE) else {}
+        # Sharing that isn't this run's to decide multiplies the counts by a number that it doesn't know.
+        if wish.method or not (
+            _SHARING in node["labels"] or at(self._now.policy, "devicePlugin.config.default") not in (None, "", _WHOLE)
+        ):
+            suffix = ".shared" if wish.renames and wish.replicas > 1 else ""
+            self.resources[node["name"]] = {name + suffix: count * wish.replicas for name, count in offered.items()}
+        self._patches |= {node["name"]: labels} if labels else {}
+        self.share.findings += self._risks(node, member, labels)
+
+    def _risks(self, node: Node, member: Member, labels: dict[str, str | None]) -> Iterator[Finding]:
+        is_mps = _SHARING in labels and any(
+            str(each).startswith("mps") for each in (labels[_SHARING], node["labels"].get(_SHARING))
+        )
+        may_disrupt = self._now.is_first_install or member.settings["gpuready_allow_disruption"]
+        if (MIG_LAYOUT in labels or is_mps) and node["resources"] and not may_disrupt:
+            cause = "A change of MIG layout, or to or from MPS, takes the GPUs from the pods that have them."
+            yield error(
+                "driver-in-use", node["name"], cause=cause, remedy="Drain the node, and set gpuready_allow_disruption."
+            )
+        driver = numbers(member.snapshot["driver"]["version"] if member.snapshot else None)
+        if (
+            MIG_LAYOUT in labels
+            and self._strategy == "mixed"
+            and _DRIVERS_THAT_FAIL_MIXED[0] <= driver <= _DRIVERS_THAT_FAIL_MIXED[1]
+        ):
+            cause = "With this driver, pods can stay Pending on a node that has both MIG instances and whole GPUs."
+            yield warning("mig-config-failed", node["name"], cause=cause, remedy="Use a driver after 570.158.01.")
+
+    def _is_taken(self, path: str, ours: str, setting: str) -> bool:
+        now = self._now
+        name = at(now.asked, path) or (at(now.policy, path) if not now.is_ours or now.observed.is_partial else None)
+        if name not in (None, "", ours, "default-mig-parted-config"):
+            cause = f"{setting} needs the collection's own ConfigMap, and {path} names {name}."
+            self.share.findings.append(refusal("layout-invalid", cause, "Use one of the two."))
+            return True
+        return False
+
+    def _write(self, name: str, data: dict[str, str]) -> None:
+        """Entries are added and never removed, as nodes outside this run may use them."""
+        if not data.items() <= at(self._now.kept(name), "data", default={}).items():
+            self.share.steps.append(f"write ConfigMap {name}")
+            self.share.create.append(self._now.manifest("ConfigMap", name, data=data))
+
+    def _configure_sharing(self) -> None:
+        path = "devicePlugin.config.name"
+        is_wished = any(wish.replicas > 1 for _, wish in self._wishes)
+        if is_wished and self._is_taken(path, _SHARING_MAP, "Sharing"):
+            return
+        if is_wished or at(self._now.stored, path) == _SHARING_MAP:
+            self._want(path, _SHARING_MAP)
+            self._want("devicePlugin.config.default", _WHOLE)
+            self._write(_SHARING_MAP, {_WHOLE: json.dumps({"version": "v1"}), **self._entries})
+
+    def _configure_mig(self) -> None:
+        now, path = self._now, "migManager.config.name"
+        wished = {wish.mig for _, wish in self._wishes if wish.mig and wish.mig != mig.DISABLED}
+        if wished and at(now.asked, "migManager.enabled", default=at(now.policy, "migManager.enabled")) is False:
+            self.share.findings.append(
+                refusal(
+                    "layout-invalid",
+                    "A MIG layout needs the MIG manager, which is off.",
+                    "Give the value migManager.enabled: true.",
+                )
+            )
+        own = {name for name in wished if not mig.is_built_in(name)}
+        if own and self._is_taken(path, _MIG_MAP, "A MIG layout of your own"):
+            return
+        if own or at(now.stored, path) == _MIG_MAP:
+            before: Object = json.loads(at(now.kept(_MIG_MAP), "data", default={}).get("config.yaml", "{}"))
+            self._want(path, _MIG_MAP)
+            self._write(
+                _MIG_MAP,
+                {"config.yaml": json.dumps(mig.config(own | set(before.get("mig-configs", {})) - {mig.DISABLED}))},
+            )
+
+    def _steps(self) -> list[str]:
+        by_change: dict[str, list[str]] = {}
+        for name, labels in self._patches.items():
+            for label, title in ((MIG_LAYOUT, "the MIG layout"), (_SHARING, "the sharing")):
+                if label in labels:
+                    by_change.setdefault(f"set {title} {labels[label]}", []).append(name)
+        later = [f"learn the GPUs of {names(self.unknown)}, then divide them"] if self.unknown else []
+        return [*(f"{change} on {names(nodes)}" for change, nodes in by_change.items()), *later]
+
+    def batches(self, chosen: Collection[str]) -> list[Batch]:
+        """Nodes that aren't in service change together. The others follow, one first."""
+        now, changing = self._now, [name for name in self._patches if name in chosen]
+        serving = {node["name"] for node in now.own_nodes if node["resources"] and not now.is_first_install}
+        idle = [name for name in changing if name not in serving]
+        groups = [
+            idle,
+            *rollout.batches([name for name in changing if name in serving], [], now.settings["gpuready_batch_size"]),
+        ]
+        return [
+            {
+                "nodes": {name: {"labels": self._patches[name]} for name in group},
+                "resources": {name: self.resources[name] for name in group if name in self.resources},
+            }
+            for group in groups
+            if group
+        ]

@@ -1,0 +1,111 @@
+"""Which MIG layouts a GPU can have, and the MIG manager's words for them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+DISABLED, BALANCED = "all-disabled", "all-balanced"
+
+Layout = dict[str, int]  # how many instances of each profile one GPU has
+
+
+@dataclass(frozen=True)
+class Model:
+    title: str
+    device_ids: tuple[str, ...]
+    product: str  # a pattern for the label of GPU Feature Discovery
+    profiles: dict[str, tuple[int, int]]  # the slices of compute and of memory that each takes
+    balanced: Layout
+
+    @property
+    def slices(self) -> tuple[int, int]:
+        return max(self.profiles.values())
+
+    def most(self, profile: str) -> int:
+        return min(whole // part for whole, part in zip(self.slices, self.profiles[profile]))
+
+
+def _of_seven(title: str, device_ids: str, product: str, eighth: int, quarter: int, half: int, whole: int) -> Model:
+    """The sizes are gigabytes."""
+    shapes = ((1, eighth, 1), (1, quarter, 2), (2, quarter, 2), (3, half, 4), (4, half, 4), (7, whole, 8))
+    profiles = {f"{compute}g.{size}gb": (compute, memory) for compute, size, memory in shapes}
+    return Model(
+        title,
+        tuple(device_ids.split()),
+        product,
+        profiles,
+        {f"1g.{eighth}gb": 2, f"2g.{quarter}gb": 1, f"3g.{half}gb": 1},
+    )
+
+
+def _of_four(title: str, device_id: str, product: str, quarter: int) -> Model:
+    profiles = {f"{slices}g.{slices * quarter}gb": (slices, slices) for slices in (1, 2, 4)}
+    return Model(title, (device_id,), product, profiles, {f"1g.{quarter}gb": 2, f"2g.{2 * quarter}gb": 1})
+
+
+MODELS = (
+    _of_seven("A100 40GB", "20b0 20b1 20f1", r"A100.*40GB", 5, 10, 20, 40),
+    _of_seven("H100 NVL", "2321", r"H100-NVL", 12, 24, 47, 94),
+    _of_seven("A100 or H100 80GB", "20b2 20b5 2330 2331", r"[AH]100.*80GB|H100-PCIe", 10, 20, 40, 80),
+    _of_seven("GH200 96GB", "2342", r"GH200-(120|480)GB", 12, 24, 48, 96),
+    _of_seven("H200", "2335 233b", r"\bH200", 18, 35, 71, 141),
+    _of_seven("B200", "2901", r"\bB200", 23, 45, 90, 180),
+    _of_seven("GB200", "2941", r"GB200", 23, 47, 93, 186),
+    _of_seven("B300", "3182", r"\bB300", 34, 67, 135, 269),
+    _of_seven("GB300", "31c2", r"GB300", 35, 70, 139, 278),
+    _of_four("A30", "20b7", r"\bA30\b", 6),
+    _of_four("RTX PRO 6000", "2bb5", r"RTX-PRO-6000", 24),
+)
+
+
+def by_device(device_id: str) -> Model | None:
+    return next((each for each in MODELS if device_id in each.device_ids), None)
+
+
+def by_product(product: str) -> Model | None:
+    return next((each for each in MODELS if re.search(each.product, product)), None)
+
+
+def is_built_in(name: str) -> bool:
+    return name.startswith("all-")
+
+
+def layout(name: str, model: Model) -> Layout:
+    """Raises ValueError, with the reason, for one that the model can't have."""
+    if name in (DISABLED, BALANCED):
+        return model.balanced if name == BALANCED else {}
+    asked = (
+        {name[4:]: 0}
+        if is_built_in(name)
+        else {profile: int(count) for count, profile in re.findall(r"([0-9])x([^-]+)", name)}
+    )
+    if unknown := [each for each in asked if each not in model.profiles] or ([] if asked else [name]):
+        raise ValueError(f"has no profile {unknown[0]}, only {', '.join(model.profiles)}")
+    found = {profile: count or model.most(profile) for profile, count in asked.items()}
+    taken = [sum(model.profiles[profile][kind] * count for profile, count in found.items()) for kind in (0, 1)]
+    if any(part > whole for part, whole in zip(taken, model.slices)):
+        raise ValueError(
+            f"has {model.slices[0]} slices of compute and {model.slices[1]} of memory, and {name} takes {taken[0]} and {taken[1]}"
+        )
+    return found
+
+
+def _entry(name: str, model: Model) -> dict[str, object] | None:
+    try:
+        devices = layout(name, model)
+    except ValueError:
+        return None
+    return {
+        "device-filter": [f"0x{each.upper()}10DE" for each in model.device_ids],
+        "devices": "all",
+        "mig-enabled": True,
+        "mig-devices": devices,
+    }
+
+
+def config(own: set[str]) -> dict[str, object]:
+    """It replaces the MIG manager's own, so it has that one's layouts too."""
+    built_in = {BALANCED, *(f"all-{profile}" for model in MODELS for profile in model.profiles)}
+    entries = {name: [entry for model in MODELS if (entry := _entry(name, model))] for name in sorted(built_in | own)}
+    return {"version": "v1", "mig-configs": {DISABLED: [{"devices": "all", "mig-enabled": False}], **entries}}

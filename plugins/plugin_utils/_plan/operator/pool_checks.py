@@ -1,0 +1,107 @@
+"""NVIDIADrivers held against the real nodes, with the labels that those are about to get."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from ....module_utils._cluster.objects import Object, taint_text, untolerated
+from ....module_utils._cluster.stages import PCI_LABELS
+from ....module_utils._cluster.summary import Node
+from ....module_utils._diagnosis.finding import Finding
+from .. import ownership
+from . import driver_labels, tolerations
+from .prerequisites import is_examined
+from .situation import Situation, refusal
+
+_ALWAYS_TOLERATED = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
+
+
+def _coming_labels(now: Situation, node: Node) -> dict[str, str]:
+    labels = {ownership.DEPLOY_DRIVER: "true", PCI_LABELS[0]: "true", **node["labels"], driver_labels.PRESENT: "true"}
+    if member := now.members.get(node["name"]):
+        labels[ownership.DEPLOY_DRIVER] = str(now.node_owners[node["name"]].operator_has_driver).lower()
+        machine = member.snapshot and member.snapshot["machine"]
+        labels |= dict(zip(ownership.OS_LABELS, (machine["os"], machine["os_version"]))) if machine else {}
+    return {**labels, ownership.DEPLOY_DRIVER: "false"} if driver_labels.is_left_out(node) else labels
+
+
+def _wants_driver(now: Situation, node: Node) -> bool:
+    return _coming_labels(now, node)[ownership.DEPLOY_DRIVER] not in ownership.OPTED_OUT
+
+
+def _owners(now: Situation, specs: dict[str, Object], node: Node) -> list[str]:
+    labels = _coming_labels(now, node).items()
+    matching = [name for name, spec in specs.items() if (spec.get("nodeSelector") or {}).items() <= labels]
+    return [name for name in matching if not specs[name].get("default")] or matching
+
+
+def served_by(now: Situation, specs: dict[str, Object], chosen: Collection[str]) -> list[Node]:
+    return [
+        node
+        for node in now.nodes
+        if _wants_driver(now, node) and any(name in chosen for name in _owners(now, specs, node))
+    ]
+
+
+def _can_be_told(now: Situation, specs: dict[str, Object]) -> bool:
+    """A selector may name any of NFD's labels, and NFD may have yet to run. The next round checks again."""
+    known = {*ownership.OS_LABELS, PCI_LABELS[0]} if all(each.snapshot for each in now.members.values()) else set()
+    selected = {key for spec in specs.values() for key in spec.get("nodeSelector") or {}} - known
+    has_seen_all = bool(now.members) and not now.observed.is_partial and not now.observed.has_unseen_nodes
+    if not now.existing and not has_seen_all:
+        return False
+    return all(map(is_examined, now.nodes)) or not any(
+        key.startswith("feature.node.kubernetes.io/") for key in selected
+    )
+
+
+def _of_pool(now: Situation, name: str, spec: Object, nodes: list[Node]) -> Iterator[Finding]:
+    by_system: dict[str, list[Node]] = {}
+    for node in nodes:
+        by_system.setdefault(ownership.system_of(node, now.members.get(node["name"])), []).append(node)
+    for system, pool in by_system.items():
+        if not any(_wants_driver(now, node) for node in pool):
+            cause = f"Every {system} node of NVIDIADriver {name} has its own driver, so the operator would delete and recreate the DaemonSet without end."
+            remedy = f'Add {ownership.DEPLOY_DRIVER}: "true" to its nodeSelector. For the chart\'s own, set driver.nvidiaDriverCRD.deployDefaultCR to false.'
+            yield refusal("nvidiadriver-daemonset-loop", cause, remedy, [node["name"] for node in pool])
+    allowed = [_ALWAYS_TOLERATED, *(spec.get("tolerations") or [])]
+    tainted = [
+        f"{node['name']}: {taint_text(each)}"
+        for node in nodes
+        if _wants_driver(now, node)
+        for each in untolerated(tolerations.lasting(node), allowed)
+    ]
+    if tainted:
+        remedy = "Add the tolerations to its spec, or give it none, so that it takes the operands'."
+        yield refusal(
+            "taint-not-tolerated", f"NVIDIADriver {name} doesn't tolerate the taints of its nodes.", remedy, tainted
+        )
+
+
+def findings(now: Situation, specs: dict[str, Object], new: list[str]) -> Iterator[Finding]:
+    """Only a `new` one must have nodes: an old one's may be scaled to none."""
+    owners = {node["name"]: _owners(now, specs, node) for node in now.nodes}
+    if overlaps := [f"{node}: {', '.join(names)}" for node, names in owners.items() if len(names) > 1]:
+        cause = "More than one NVIDIADriver selects these nodes, so the operator would serve none."
+        yield refusal("nvidiadriver-conflict", cause, "Make their node selectors disjoint.", overlaps)
+    if not _can_be_told(now, specs):
+        return
+    for name, spec in specs.items():
+        nodes = [node for node in now.nodes if name in owners[node["name"]]]
+        yield from _of_pool(now, name, spec, nodes)
+        if not nodes and name in new and not spec.get("default"):
+            selector = [f"{key}={value}" for key, value in (spec.get("nodeSelector") or {}).items()]
+            remedy = "Label its nodes, or correct its nodeSelector. The labels of GPU Feature Discovery come only after a driver."
+            yield refusal("nvidiadriver-empty", f"NVIDIADriver {name} selects no GPU node.", remedy, selector)
+    if bare := [
+        node["name"]
+        for node in (now.own_nodes if now.is_limited else now.nodes)
+        if _wants_driver(now, node) and not owners[node["name"]]
+    ]:
+        remedy = "Widen a nodeSelector, or set gpuready_driver_owner to host for them."
+        yield refusal(
+            "nvidiadriver-missing",
+            "No NVIDIADriver selects these nodes, and they have no driver of their own.",
+            remedy,
+            bare,
+        )

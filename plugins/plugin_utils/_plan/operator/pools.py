@@ -1,0 +1,211 @@
+"""Driver pools: whether the operator uses NVIDIADrivers, which ones, and the move to them from the ClusterPolicy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from ....module_utils._cluster import objects
+from ....module_utils._cluster.objects import Object
+from ....module_utils._diagnosis.finding import Finding, warning
+from ....module_utils._operator.olm import GPU_OPERATOR
+from ..._data import at
+from .. import ownership
+from . import applied, driver_specs, pool_checks, releases
+from .situation import Share, Situation, deferred, is_managed, refusal
+
+SWITCH, _DEFAULT_SWITCH = "driver.nvidiaDriverCRD.enabled", "driver.nvidiaDriverCRD.deployDefaultCR"
+_CHARTS_OWN, _OURS = "default", "gpuready"
+# The operator makes a pool for each system among these. It loops on a pool whose nodes all have their own driver.
+_ALL_THAT_WANT_ONE = {"nodeSelector": {ownership.DEPLOY_DRIVER: "true"}}
+
+
+class Pools:
+    def __init__(self, now: Situation) -> None:
+        self._now = now
+        self._live = {objects.name(each): each for each in now.installed.get("drivers", [])}
+        self._listed = {each["name"]: each["spec"] for each in now.settings["gpu_operator_drivers"]}
+        self._are_in_use = bool(at(now.policy, "driver.useNvidiaDriverCRD"))
+        self._systems_differ = len(ownership.systems_of(now.nodes, now.members)) > 1 and not now.is_openshift
+        is_asked = at(now.asked, SWITCH, default=at(now.asked, "driver.useNvidiaDriverCRD"))
+        is_wanted = self._are_in_use or self._listed or is_asked or (now.is_first_install and self._systems_differ)
+        self._is_refused = is_asked is False and bool(is_wanted)
+        self.are_wanted = bool(is_wanted) and now.owners.operator_has_driver
+        self.is_moving = self.are_wanted and bool(now.existing) and not self._are_in_use
+
+    @cached_property
+    def _has_charts_own(self) -> bool:
+        now = self._now
+        if now.is_openshift or not (now.release or now.is_ours):
+            return False
+        usual = (
+            at(now.stored, _DEFAULT_SWITCH, default=True)
+            if self._are_in_use
+            else bool(at(now.asked, SWITCH)) and not self._listed
+        )
+        return bool(at(now.asked, _DEFAULT_SWITCH, default=usual))
+
+    @cached_property
+    def _specs(self) -> dict[str, dict[str, Any]]:
+        """Those that the collection applies, without what they inherit."""
+        has_others = self._has_charts_own or any(name != _OURS for name in self._others)
+        is_kept = self._now.observed.is_partial and _OURS in self._live
+        return self._listed or ({} if has_others and not is_kept else {_OURS: _ALL_THAT_WANT_ONE})
+
+    @cached_property
+    def _others(self) -> dict[str, Object]:
+        """The live ones that stay as they are. Only a run on the whole inventory removes any of ours."""
+        return {
+            name: each
+            for name, each in self._live.items()
+            if name not in self._listed
+            and (not is_managed(each) or (self._now.observed.is_partial and not (name == _OURS and self._listed)))
+            and not (name == _CHARTS_OWN and "meta.helm.sh/release-name" in objects.annotations_of(each))
+        }
+
+    @cached_property
+    def _manifests(self) -> dict[str, Object]:
+        now = self._now
+        example = at(
+            now.installed, f"openshift.packages.{GPU_OPERATOR}.subscription.examples.NVIDIADriver.spec", default={}
+        )
+        image = {name: example[name] for name in ("repository", "image", "version") if name in example}
+        base = [image, driver_specs.inherited(now.policy, now.version)]
+        found = {}
+        for name, spec in self._specs.items():
+            live = self._live.get(name)
+            if live and not is_managed(live):
+                found[name] = driver_specs.manifest(
+                    name, {key: live["spec"][key] for key in spec if key in live["spec"]}, spec, is_ours=False
+                )
+            else:
+                found[name] = driver_specs.manifest(name, *base, spec, is_ours=True)
+        return found
+
+    def values(self) -> dict[str, Any]:
+        if not self.are_wanted or (self._are_in_use and not self._now.is_ours):
+            return {}
+        return {SWITCH: True, _DEFAULT_SWITCH: self._has_charts_own}
+
+    def _in_force(self, tolerations: list[Object]) -> dict[str, Object]:
+        """Every spec that will select nodes, the chart's and other people's included."""
+        found = {name: each["spec"] for name, each in self._others.items()}
+        if self._has_charts_own:
+            is_fallback = self._now.is_at_least(releases.FIRST_WITH_DEFAULT_POOL)
+            selector = "driver.nvidiaDriverCRD.nodeSelector"
+            own = at(self._now.asked, selector, default=at(self._now.stored, selector))
+            found[_CHARTS_OWN] = {
+                "tolerations": tolerations,
+                **({"default": True} if is_fallback else {"nodeSelector": own}),
+            }
+        for name, spec in self._specs.items():
+            live = self._live.get(name)
+            found[name] = {**(live["spec"] if live and not is_managed(live) else {"tolerations": tolerations}), **spec}
+        return found
+
+    def _faults(self) -> Iterator[Finding]:
+        now = self._now
+        if self._listed and not now.owners.operator_has_driver:
+            cause = (
+                "gpu_operator_drivers is set, but every node has a driver of its own, or the operator supplies none."
+            )
+            yield refusal("owner-conflict", cause, "Remove gpu_operator_drivers.")
+        if not self.are_wanted:
+            return
+        if self._is_refused:
+            why = (
+                "The operator uses NVIDIADrivers"
+                if self._are_in_use or self._listed
+                else "The GPU nodes run different systems, which takes NVIDIADrivers"
+            )
+            yield refusal("value-harmful", f"{why}, and your values switch {SWITCH} off.", "Remove that value.")
+        if not self._are_in_use and not now.is_at_least(releases.FIRST_WITH_SOUND_POOLS):
+            cause = f"GPU Operator {now.version} can delete and recreate an NVIDIADriver's DaemonSet without end."
+            yield refusal(
+                "nvidiadriver-daemonset-loop",
+                cause,
+                "Set gpu_operator_version to v25.3.1 or later; v26.7.0 moves a node at a time.",
+            )
+        if self._has_charts_own and _CHARTS_OWN in self._listed:
+            yield refusal(
+                "nvidiadriver-conflict",
+                f"The chart has an NVIDIADriver named {_CHARTS_OWN} too.",
+                "Give yours another name.",
+            )
+        for name, spec in self._listed.items():
+            yield from driver_specs.faults(name, spec, now.version)
+        for name in self._manifests.keys() & self._live.keys():
+            new, old = self._manifests[name]["spec"], self._live[name]["spec"]
+            for field, usual in driver_specs.IMMUTABLE.items():
+                if (field in new or is_managed(self._live[name])) and new.get(field, usual) != old.get(field, usual):
+                    cause = f"spec.{field} of NVIDIADriver {name} can't be changed."
+                    yield refusal("nvidiadriver-immutable", cause, "Give the new one another name.")
+
+    def _move_findings(self) -> Iterator[Finding]:
+        now = self._now
+        if not now.is_at_least(releases.FIRST_TO_MOVE_NODE_BY_NODE):
+            if not now.may_disrupt and now.is_at_least(releases.FIRST_WITH_SOUND_POOLS):
+                cause = f"Moving to NVIDIADrivers on GPU Operator {now.version} deletes every driver pod at once."
+                yield refusal(
+                    "driver-in-use",
+                    cause,
+                    "Set gpu_operator_version to v26.7.0 or later, or set gpuready_allow_disruption.",
+                )
+            return
+        switch = "upgradePolicy.autoUpgrade"
+        is_on = at(now.asked, f"driver.{switch}", default=at(now.policy, f"driver.{switch}"))
+        skipped = [
+            node["name"] for node in now.nodes if node["labels"].get("nvidia.com/gpu-driver-upgrade.skip") == "true"
+        ]
+        if not is_on or skipped or any(at(spec, switch) is False for spec in self._listed.values()):
+            cause = "The move would stall, since only the operator's upgrade controller replaces the old driver pods."
+            remedy = f"Switch driver.{switch} on, and remove the label nvidia.com/gpu-driver-upgrade.skip."
+            yield refusal("upgrade-stuck", cause, remedy, skipped)
+        if (pods := now.installed.get("gpu_pods")) and not now.may_disrupt:
+            cause = "Moving to NVIDIADrivers evicts the GPU pods of one node after another."
+            yield refusal("driver-in-use", cause, "Stop them, or set gpuready_allow_disruption.", pods)
+
+    def share(self, tolerations: list[Object], *, has_new_nodes: bool) -> Share:
+        now, found = self._now, Share(findings=list(self._faults()))
+        if not self.are_wanted:
+            if self._systems_differ and now.owners.operator_has_driver:
+                cause = "The GPU nodes run different systems, and a ClusterPolicy may take any one's for the driver's image."
+                found.findings.append(
+                    warning(
+                        "mixed-os-nodes", "cluster", cause=cause, remedy=f"Move to pools with the value {SWITCH}: true."
+                    )
+                )
+            return found
+        stale = [name for name, each in self._manifests.items() if not applied.is_current(each, self._live.get(name))]
+        retired = [
+            name for name, each in self._live.items() if is_managed(each) and name not in {*self._specs, *self._others}
+        ]
+        in_force = self._in_force(tolerations)
+        if stale or retired or has_new_nodes or not self._are_in_use:
+            found.findings += pool_checks.findings(
+                now, in_force, new=[name for name in self._listed if name not in self._live]
+            )
+        found.findings += self._move_findings() if self.is_moving and not now.is_limited else []
+        # A new one takes its nodes from the default, where there is one.
+        reached = pool_checks.served_by(now, in_force, stale) if self._are_in_use else []
+        is_for_others = retired or self.is_moving or any(node["name"] not in now.members for node in reached)
+        if now.is_limited and is_for_others:
+            found.findings += [deferred(f"NVIDIADriver {name}") for name in (*stale, *retired)]
+            return found
+        # Once the switch is on, nothing serves the old pods' nodes until these exist, so a move is always finished.
+        has_just_moved = at(now.observed.earlier, "helm") and not any(map(is_managed, self._live.values()))
+        is_unfinished_move = not self._live or has_just_moved
+        if (retired or any(node["resources"] for node in reached)) and not (now.may_disrupt or is_unfinished_move):
+            cause = f"Changing NVIDIADriver {', '.join([*stale, *retired])} replaces the driver of nodes that are in service."
+            found.findings.append(refusal("driver-in-use", cause, "Set gpuready_allow_disruption for every GPU host."))
+        found.steps = [
+            *(f"delete NVIDIADriver {name}" for name in retired),
+            *(f"apply NVIDIADriver {name}" for name in stale),
+        ]
+        if found.steps:
+            found.work["apply_drivers"] = {
+                "objects": [self._manifests[name] for name in stale],
+                "retired_drivers": retired,
+            }
+        return found

@@ -1,0 +1,74 @@
+"""What a cluster must have before the operator's pods can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....module_utils._cluster.objects import Object
+from ....module_utils._cluster.stages import PCI_LABELS
+from ....module_utils._cluster.summary import Node, Summary
+from ....module_utils._diagnosis.finding import Finding
+from ..model import Owners
+from . import platforms
+from .situation import Share, Situation, refusal
+
+_ENFORCE = "pod-security.kubernetes.io/enforce"
+_RUNTIME_CLASS = {
+    "apiVersion": "node.k8s.io/v1",
+    "kind": "RuntimeClass",
+    "metadata": {"name": "nvidia"},
+    "handler": "nvidia",
+}
+_CRITICAL = {
+    "operator": "In",
+    "scopeName": "PriorityClass",
+    "values": ["system-node-critical", "system-cluster-critical"],
+}
+
+
+def runtime_class(cluster: Summary, owners: Owners) -> dict[str, Object]:
+    """Only a missing one: K3s, RKE2 and the operator each restore their own."""
+    is_needed = owners.toolkit == "host" and "nvidia" not in cluster["runtime_classes"]
+    return {"create RuntimeClass nvidia": _RUNTIME_CLASS} if is_needed and not cluster["operator"] else {}
+
+
+def is_examined(node: Node) -> bool:
+    """By Node Feature Discovery."""
+    return any(name.startswith("feature.node.kubernetes.io/") for name in node["labels"])
+
+
+def _blind_nfd(now: Situation) -> Iterator[Finding]:
+    blind = [
+        node["name"]
+        for node in now.own_nodes
+        if is_examined(node) and not any(each in node["labels"] for each in PCI_LABELS)
+    ]
+    if blind and now.cluster["has_nfd"] and not now.existing:
+        cause = "The cluster's Node Feature Discovery has examined these GPU nodes, and gave them no label that the operator reads."
+        remedy = (
+            "In its worker's config, put `vendor` in sources.pci.deviceLabelFields and `03` in deviceClassWhitelist."
+        )
+        yield refusal("nfd-labels-missing", cause, remedy, blind)
+
+
+def share(now: Situation) -> Share:
+    missing: dict[str, Object] = {}
+    # A cluster that works needs neither, whatever it has.
+    refusals = " ".join(
+        line for each in now.cluster["findings"] if each["code"] == "admission-denied" for line in each["evidence"]
+    )
+    is_privileged = now.installed.get("namespace_labels", {}).get(_ENFORCE) == "privileged"
+    if not is_privileged and (not now.existing or "PodSecurity" in refusals):
+        metadata = {"name": now.namespace, "labels": {_ENFORCE: "privileged"}}
+        missing[f"let namespace {now.namespace} run privileged pods"] = {
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": metadata,
+        }
+    if "insufficient quota" in refusals or (not now.existing and any(map(platforms.is_gke, now.cluster["nodes"]))):
+        spec = {"hard": {"pods": "100k"}, "scopeSelector": {"matchExpressions": [_CRITICAL]}}
+        missing[f"let namespace {now.namespace} run critical pods"] = now.manifest(
+            "ResourceQuota", "gpuready-critical-pods", spec=spec
+        )
+    missing |= runtime_class(now.cluster, now.owners)
+    return Share(steps=list(missing), create=list(missing.values()), findings=list(_blind_nfd(now)))

@@ -1,0 +1,121 @@
+"""The values that say who supplies what, and where the nodes keep it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ....module_utils._diagnosis.finding import Finding, warning
+from ..._data import at
+from .. import ownership
+from . import platforms, toolkit_env
+from .situation import MARK, Share, Situation, refusal
+
+
+def _toolkit_needs(now: Situation) -> list[toolkit_env.Needs]:
+    runtimes = {name: each.snapshot["runtime"] for name, each in now.members.items() if each.snapshot}
+    return [toolkit_env.needs(node, runtimes.get(node["name"]), now.version) for node in now.nodes]
+
+
+def _toolkit_env(now: Situation, needs: list[toolkit_env.Needs]) -> list[dict[str, Any]]:
+    """A running toolkit keeps its paths: a change restarts the runtime of every node."""
+    if now.is_first_install and not (now.existing and not now.members):
+        return [{"name": name, "value": value} for name, value in toolkit_env.agreed(needs).items()]
+    return [
+        each for name, each in toolkit_env.by_name(at(now.stored, "toolkit.env")).items() if name in toolkit_env.NAMES
+    ]
+
+
+def _contradicts(values: dict[str, Any], path: str, required: Any) -> bool:
+    """An empty value does too: Helm drops it, and the operator takes a missing switch for on."""
+    name, _, key = path.partition(".")
+    section = values.get(name, {})
+    return not isinstance(section, dict) or section.get(key, required) != required
+
+
+def _owner_findings(now: Situation) -> Iterator[Finding]:
+    if now.settings["gpuready_toolkit_owner"] not in ("auto", now.owners.toolkit):
+        cause = f"The toolkit is the {now.owners.toolkit}'s in this cluster, and site changes no owner."
+        yield refusal("owner-conflict", cause, "Leave gpuready_toolkit_owner at auto.")
+    fixed: dict[str, Any] = {
+        "driver.enabled": now.owners.operator_has_driver,
+        "toolkit.enabled": now.owners.toolkit == "operator",
+    }
+    if now.owners.toolkit == "host":
+        fixed["operator.runtimeClass"] = at(now.existing, "runtime_class", default="nvidia")
+    for path, value in fixed.items():
+        if _contradicts(now.asked, path, value):
+            cause = f"Your values set {path}, which must be {str(value).lower()} for these nodes."
+            yield refusal("owner-conflict", cause, "Remove that value.")
+    handler = now.cluster["runtime_classes"].get("nvidia", "nvidia")
+    if handler != "nvidia" and not now.existing:
+        cause = f"RuntimeClass nvidia has the handler {handler}, which the operator would try, and fail, to change."
+        yield refusal("runtimeclass-immutable", cause, "Delete the RuntimeClass. Running pods aren't affected.")
+
+
+def _toolkit_findings(now: Situation, needs: list[toolkit_env.Needs]) -> Iterator[Finding]:
+    asked, stored = at(now.asked, "toolkit.env"), toolkit_env.by_name(at(now.stored, "toolkit.env"))
+    # Those that a working cluster has already aren't this run's doing.
+    is_working = now.existing and all(node["stage"] == "ready" for node in now.own_nodes)
+    new = [each for name, each in toolkit_env.by_name(asked).items() if not (is_working and stored.get(name) == each)]
+    yield from toolkit_env.harmful(new, needs)
+    if now.owners.toolkit == "operator" and now.is_first_install:
+        yield from toolkit_env.conflicts(needs, now.version)
+    elif now.owners.toolkit == "operator" and "CONTAINERD_SOCKET" not in toolkit_env.by_name(asked):
+        yield from toolkit_env.misdirected(at(now.existing, "toolkit_socket"), needs)
+    # Where nothing regenerates the config, the operator's toolkit makes its handler the default itself.
+    if not now.owners.cdi and (now.owners.toolkit == "host" or any(each.is_discovered for each in needs)):
+        cause = "CDI is off in this cluster, so a pod gets its GPU only through the nvidia handler."
+        remedy = "Give GPU pods `runtimeClassName: nvidia`, or make that the default handler."
+        yield warning("runtime-class-needed", "cluster", cause=cause, remedy=remedy)
+
+
+def _platform_findings(now: Situation, platform: platforms.Platform) -> Iterator[Finding]:
+    if not now.is_at_least(platform.oldest_operator):
+        cause = f"{platform.os_image} needs GPU Operator {'.'.join(map(str, platform.oldest_operator))} or later."
+        yield refusal("runtime-unsupported", cause, "Name a newer one as gpu_operator_version.")
+    if others := [
+        f"{node['name']} runs {node['os_image']}" for node in now.nodes if platforms.of(node) is not platform
+    ]:
+        cause = f"The operator's settings for {platform.os_image} hold for every GPU node, and not all run it."
+        yield refusal("mixed-os-nodes", cause, "Use one system on the GPU nodes.", others)
+
+
+def _rival_plugins(now: Situation) -> Iterator[Finding]:
+    if offering := [node["name"] for node in now.nodes if node["resources"]]:
+        cause = (
+            "Some device plugin offers GPUs already, and the operator's would take its place under the running pods."
+        )
+        remedy = "Remove that plugin first, or keep it and give the value devicePlugin.enabled: false."
+        yield refusal("device-plugin-conflict", cause, remedy, offering)
+    off = "gke-no-default-nvidia-gpu-device-plugin"
+    if unlabelled := [
+        node["name"]
+        for node in now.nodes
+        if platforms.GKE_ACCELERATOR in node["labels"] and node["labels"].get(off) != "true"
+    ]:
+        cause = "GKE runs its own device plugin on these nodes."
+        yield refusal("device-plugin-conflict", cause, f"Give their node pool the label {off}=true.", unlabelled)
+
+
+def share(now: Situation) -> Share:
+    needs = _toolkit_needs(now)
+    found = Share(findings=[*_owner_findings(now), *_toolkit_findings(now, needs)])
+    if not now.is_ours:
+        return found
+    found.values = {
+        "driver.enabled": now.owners.operator_has_driver,
+        "toolkit.enabled": now.owners.toolkit == "operator",
+        "cdi.enabled": now.owners.cdi,
+    }
+    found.values["nfd.enabled"] = at(now.stored, "nfd.enabled", default=not now.cluster["has_nfd"])
+    if now.owners.toolkit == "operator" and (env := _toolkit_env(now, needs)):
+        found.values["toolkit.env"] = env
+    if platform := ownership.platform_of(now.observed, now.nodes, now.members):
+        found.values |= {**platform.values, f"{MARK}.platform": platform.name}
+        found.findings += _platform_findings(now, platform) if now.is_first_install else []
+    if not now.existing and at(
+        now.asked, "devicePlugin.enabled", default=found.values.get("devicePlugin.enabled", True)
+    ):
+        found.findings += _rival_plugins(now)
+    return found

@@ -1,0 +1,77 @@
+"""Letting the operator's pods onto tainted GPU nodes."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ....module_utils._cluster.objects import Object, untolerated
+from ....module_utils._cluster.summary import Node
+from ..._data import at
+from .situation import Share, Situation
+
+OPERANDS = "daemonsets.tolerations"
+_NFD = "node-feature-discovery"
+
+# A new toleration restarts a DaemonSet's pods everywhere. With this one, a node that joins later needs none.
+_ANY_NO_SCHEDULE = {"operator": "Exists", "effect": "NoSchedule"}
+_GPU = {"key": "nvidia.com/gpu", **_ANY_NO_SCHEDULE}
+_CONTROL_PLANE = {"key": "node-role.kubernetes.io/control-plane", **_ANY_NO_SCHEDULE}
+_CHARTS_OWN = {OPERANDS: [_GPU], f"{_NFD}.worker.tolerations": [_CONTROL_PLANE, _GPU]}
+_DEPLOYMENTS = ("operator.tolerations", f"{_NFD}.master.tolerations", f"{_NFD}.gc.tolerations")
+# Those of a node that is starting or leaving.
+_PASSING = re.compile(
+    r"node\.(cloudprovider\.)?kubernetes\.io/|not-ready$|uninitialized$|ClusterAutoscaler$|karpenter\.sh/"
+)
+
+
+def lasting(node: Node) -> list[Object]:
+    return [each for each in node["taints"] if not _PASSING.search(each["key"])]
+
+
+def keeps_off(now: Situation, node: Node) -> bool:
+    return node["stage"] != "ready" and bool(untolerated(lasting(node), at(now.policy, OPERANDS, default=[])))
+
+
+def _covering(base: list[Object], taints: list[Object]) -> list[Object]:
+    missing = sorted({(each["key"], each["effect"]) for each in untolerated(taints, base)})
+    return [*base, *({"key": key, "operator": "Exists", "effect": effect} for key, effect in missing)]
+
+
+def _wanted(now: Situation, path: str) -> list[Object] | None:
+    """None where the list is to stay as it is."""
+    asked, stored = at(now.asked, path), at(now.stored, path)
+    in_force = _CHARTS_OWN[path] if stored is None else stored
+    # A node that was tainted after its pods had come works as it is.
+    in_need = now.nodes if now.is_first_install else [node for node in now.own_nodes if node["stage"] != "ready"]
+    taints = [each for node in in_need for each in lasting(node)]
+    taints += [
+        each for node in now.nodes for each in lasting(node) if now.existing and not untolerated([each], in_force)
+    ]
+    base = asked if asked is not None else in_force if now.existing else [_ANY_NO_SCHEDULE]
+    wanted = _covering(base, taints)
+    return None if now.existing and asked is None and stored is None and wanted == base else wanted
+
+
+def _for_deployments(now: Situation) -> dict[str, Any]:
+    """They run anywhere, unless every node is tainted."""
+    if now.existing:
+        return {
+            path: stored for path in _DEPLOYMENTS if at(now.asked, path) is None and (stored := at(now.stored, path))
+        }
+    if any(not untolerated(lasting(node), []) for node in now.cluster["nodes"]):
+        return {}
+    taints = [each for node in now.nodes for each in lasting(node)]
+    return {path: _covering(at(now.asked, path, default=[_CONTROL_PLANE]), taints) for path in _DEPLOYMENTS}
+
+
+def share(now: Situation) -> Share:
+    """These values hold the user's own lists, so they are merged over them."""
+    has_nfd = at(
+        now.asked,
+        "nfd.enabled",
+        default=at(now.stored, "nfd.enabled", default=bool(now.existing) or not now.cluster["has_nfd"]),
+    )
+    values = {**{path: _wanted(now, path) for path in _CHARTS_OWN}, **_for_deployments(now)}
+    applies = (OPERANDS,) if now.is_openshift else (OPERANDS, "operator", *([_NFD] if has_nfd else []))
+    return Share({path: value for path, value in values.items() if value is not None and path.startswith(applies)})

@@ -1,0 +1,73 @@
+"""What is wrong with the user's Helm values in themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ....module_utils._diagnosis.finding import Finding
+from ..._data import at, leaves
+from . import keys
+from .files import is_env
+from .situation import MARK, Situation, refusal
+
+# Path: the value that harms, and how.
+_HARMFUL = {
+    "clusterPolicy.deployCR": (
+        False,
+        "Helm would delete the ClusterPolicy, or never make one, and with it every operand.",
+    ),
+    "gpuCluster.deployCR": (True, "A GPUCluster hands out GPUs by DRA, which can't stand beside a ClusterPolicy."),
+}
+
+
+def _invalid(path: str, must_be: str) -> Finding:
+    return refusal("value-invalid", f"The value {path} must be {must_be}.", "Correct it. Nothing was changed.")
+
+
+def shapes(values: Mapping[str, Any], prefix: str = "") -> Iterator[Finding]:
+    for path, value in leaves(values, prefix):
+        key = path.rpartition(".")[2]
+        if value is None or ".data." in path or (path.startswith("node-feature-discovery.") and key != "tolerations"):
+            continue
+        if path in keys.SECTIONS:
+            yield _invalid(path, "a mapping")
+        elif path.rpartition(".")[0].endswith("env"):
+            yield _invalid(path.rpartition(".")[0], "a list of names and values")
+        elif key == "env" and not (is_env(value) and all(isinstance(each.get("value", ""), str) for each in value)):
+            yield _invalid(path, "a list of names and values, each value in quotes")
+        elif key == "tolerations" and not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+            yield _invalid(path, "a list of tolerations")
+        elif key in ("enabled", "deployDefaultCR", "autoUpgrade") and not isinstance(value, bool):
+            yield _invalid(path, "true or false, without quotes")
+        elif (
+            key == "version"
+            and isinstance(value, float)
+            and path.startswith(("driver.", "gpu_operator_drivers"))
+            and len(str(value).partition(".")[2]) < 2
+        ):
+            yield _invalid(path, "in quotes, as it has lost a zero")
+
+
+def _harmful(now: Situation) -> Iterator[Finding]:
+    for path, (value, why) in _HARMFUL.items():
+        if at(now.asked, path) is value and keys.is_read(path.partition(".")[0], now.version):
+            yield refusal("value-harmful", f"Your values set {path}. {why}", "Remove that value.")
+    if MARK in now.asked and now.asked[MARK] != now.stored.get(MARK):
+        yield refusal("value-harmful", f"The value {MARK} is the collection's own record.", "Remove it.")
+    if at(now.asked, "cdi.nriPluginEnabled") and not (now.owners.cdi and now.owners.toolkit == "operator"):
+        cause = "cdi.nriPluginEnabled removes the RuntimeClasses, and works only with CDI and the operator's toolkit."
+        yield refusal("value-harmful", cause, "Remove that value.")
+    nfd = at(now.asked, "nfd.enabled")
+    has_own = now.release and at(now.stored, "nfd.enabled", default=True)
+    if nfd is True and now.cluster["has_nfd"] and not has_own and not now.is_openshift:
+        cause = "nfd.enabled would add a second Node Feature Discovery, and the two would undo each other's labels."
+        yield refusal("value-harmful", cause, "Remove that value. The cluster's own is used.")
+    if nfd is False and has_own and now.existing:
+        cause = "Switching nfd.enabled off takes the nodes' labels, and with them every operand."
+        yield refusal("value-harmful", cause, "Remove that value.")
+
+
+def findings(now: Situation) -> list[Finding]:
+    unmarked = {name: value for name, value in now.asked.items() if name != MARK}
+    return [*_harmful(now), *keys.findings(unmarked, now.version)]

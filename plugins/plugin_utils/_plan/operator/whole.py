@@ -1,0 +1,92 @@
+"""The operator's plan, from the shares of its subjects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._cluster.summary import Summary
+from ....module_utils._diagnosis.finding import Finding
+from ....module_utils._versions import numbers
+from ..._data import at, deep_merge, nested
+from ..model import Member, Observed, Owners
+from . import (
+    air_gap,
+    by_helm,
+    by_olm,
+    driver_labels,
+    driver_specs,
+    prerequisites,
+    releases,
+    stack,
+    tolerations,
+    user_values,
+)
+from .installer import Installer
+from .layouts import Layouts
+from .pools import SWITCH, Pools
+from .situation import Share, Situation, refusal
+
+
+def malformed(observed: Observed) -> list[Finding]:
+    """No decision can rest on these."""
+    settings = observed.settings
+    return [
+        *user_values.shapes(settings["gpu_operator_values"]),
+        *driver_specs.shapes(settings["gpu_operator_drivers"]),
+    ]
+
+
+class OperatorPlan:
+    def __init__(self, observed: Observed, cluster: Summary, members: dict[str, Member]) -> None:
+        is_openshift = bool(observed.installed.get("openshift"))
+        now = self.now = Situation(observed, cluster, members, (by_olm if is_openshift else by_helm).version(observed))
+        self.prerequisites, self.air_gap = prerequisites.share(now), air_gap.share(now)
+        self.driver_labels, self.layouts = driver_labels.share(now), Layouts(now)
+        self._stack, self._tolerations, pools = stack.share(now), tolerations.share(now), Pools(now)
+
+        derived = nested({**self._stack.values, **self.air_gap.values, **self.layouts.share.values, **pools.values()})
+        way = by_olm.ByOlm if is_openshift else by_helm.ByHelm
+        self.installer: Installer = way(now, derived, nested(self._tolerations.values))
+        self.move = Share()
+        if pools.is_moving and self.installer.is_upgrading and self.installer.is_due:
+            # The old operator would delete every driver pod on seeing the switch.
+            self.installer = way(now, derived, deep_merge(nested(self._tolerations.values), nested({SWITCH: False})))
+            self.move.steps.append("once the new operator has taken over, switch it to NVIDIADrivers")
+        in_force = at(
+            self.installer.values, tolerations.OPERANDS, default=at(now.policy, tolerations.OPERANDS, default=[])
+        )
+        self.pools = pools.share(in_force, has_new_nodes=any(node["stage"] != "ready" for node in now.own_nodes))
+
+    def owners_of(self, node: str) -> Owners:
+        values: dict[str, Any] = self.installer.values
+        by_mounts = "volume-mounts" in str(at(values, "devicePlugin.env"))
+        return replace(self.now.node_owners[node], plugin_uses_variable=not self.now.owners.cdi and not by_mounts)
+
+    def _needs_of_the_limited(self) -> Iterator[Finding]:
+        """What this run's own nodes can't do without, and would change for the others."""
+        changes = self.installer.changes if self.installer.is_withheld else {}
+        lacks_toleration = tolerations.OPERANDS in changes and any(
+            tolerations.keeps_off(self.now, node) for node in self.now.own_nodes
+        )
+        if changes and (lacks_toleration or self.layouts.needs_values):
+            what = "a toleration of their taints" if lacks_toleration else "new values for their layout"
+            cause = f"These nodes need {what}, which restarts pods on the nodes that --limit leaves out."
+            yield refusal("change-deferred", cause, "Run without --limit.")
+
+    def findings(self) -> list[Finding]:
+        now = self.now
+        shares = (self._stack, self.prerequisites, self.air_gap, self.pools, self.layouts.share)
+        too_old = []
+        if self.installer.is_due and numbers(now.version) and not now.is_at_least(releases.OLDEST_SERIES):
+            cause = f"GPU Operator {now.version} is older than the collection can configure."
+            too_old = [refusal("operator-unsupported", cause, "Name v24.9.2 or later as gpu_operator_version.")]
+        return [
+            *self.installer.findings(),
+            *too_old,
+            *(each for share in shares for each in share.findings),
+            *user_values.findings(now),
+            *self._needs_of_the_limited(),
+            *releases.below_floor(now.version),
+        ]

@@ -1,0 +1,62 @@
+---
+- name: Restore the ClusterPolicy that a repair removed
+  gpuready.nvidia._operator:
+    step: restore_policy
+  when: "'restore_policy' in __gpu_operator_plan.work"
+
+- name: Apply the chart's CRDs
+  gpuready.nvidia._operator:
+    step: apply_crds
+  when: "'apply_crds' in __gpu_operator_plan.work"
+
+# Helm's own wait passes while a driver crashes, so the waits below are used instead.
+- name: Run Helm
+  kubernetes.core.helm:
+    release_name: "{{ __gpu_operator_plan.helm.release_name }}"
+    release_namespace: "{{ __gpu_operator_plan.namespace }}"
+    release_values: "{{ __gpu_operator_plan.helm.release_values }}"
+    chart_ref: "{{ __gpu_operator_plan.helm.chart_ref }}"
+    chart_repo_url: "{{ __gpu_operator_plan.helm.chart_repo_url or omit }}"
+    chart_version: "{{ __gpu_operator_plan.helm.chart_version or omit }}"
+    force_conflicts: "{{ __gpu_operator_plan.helm.force_conflicts or omit }}"
+  register: __gpu_operator_helm
+  when: __gpu_operator_plan.helm is truthy
+  ignore_errors: true
+  diff: false
+  no_log: true  # values may hold passwords
+
+- name: Tell why Helm failed
+  gpuready.nvidia._helm_failure:
+  when: __gpu_operator_helm is failed
+
+- name: Approve the wanted versions, and wait until OLM has installed them
+  gpuready.nvidia._operator:
+    step: approve
+  when: "'approve' in __gpu_operator_plan.work"
+
+- name: Write the ClusterPolicy
+  gpuready.nvidia._operator:
+    step: apply_policy
+  when: "'apply_policy' in __gpu_operator_plan.work"
+
+- name: Wait for the operator
+  gpuready.nvidia._operator:
+    step: await_operator
+  when: "'await_operator' in __gpu_operator_plan.work"
+
+- name: Wait for Node Feature Discovery
+  gpuready.nvidia.daemonset_wait:
+    namespace: "{{ __gpu_operator_plan.namespace }}"
+    label_selectors:
+      - app.kubernetes.io/name=node-feature-discovery
+      - app.kubernetes.io/instance={{ __gpu_operator_plan.nfd_release }}
+      - role=worker
+    nodes: "{{ __gpu_operator_plan.wait_for }}"
+    timeout: "{{ __gpu_operator_plan.timeout }}"
+  register: __gpu_operator_nfd
+  when: __gpu_operator_plan.nfd_release is truthy
+
+- name: Wait until the GPU nodes are found
+  gpuready.nvidia._operator:
+    step: await_gpu_nodes
+  when: "'await_gpu_nodes' in __gpu_operator_plan.work"

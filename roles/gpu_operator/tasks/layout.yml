@@ -1,0 +1,13 @@
+---
+- name: Label the nodes with their layouts
+  gpuready.nvidia._operator:
+    step: label_layouts
+    work: "{{ __gpu_operator_batch }}"
+
+- name: Wait until they offer the new resources
+  gpuready.nvidia.operator_wait:
+    namespace: "{{ __gpu_operator_plan.namespace }}"
+    nodes: "{{ __gpu_operator_batch.nodes | list }}"
+    resources: "{{ __gpu_operator_batch.resources }}"
+    timeout: "{{ __gpu_operator_plan.timeout }}"
+  register: __gpu_operator_wait

@@ -1,0 +1,51 @@
+---
+- name: Wait until the operator has marked the held nodes
+  gpuready.nvidia._operator:
+    step: await_gpu_nodes
+  when: "'await_gpu_nodes' in __gpu_operator_plan.work"
+
+- name: Let the operator's pods onto them
+  gpuready.nvidia._operator:
+    step: release_nodes
+  when: "'release_nodes' in __gpu_operator_plan.work"
+
+- name: Apply the NVIDIADrivers
+  gpuready.nvidia._operator:
+    step: apply_drivers
+  when: "'apply_drivers' in __gpu_operator_plan.work"
+
+- name: Repair, the smallest step first
+  ansible.builtin.include_tasks: "{{ role_path }}/tasks/repair.yml"
+  loop: "{{ __gpu_operator_plan.repairs }}"
+  loop_control:
+    loop_var: __gpu_operator_repair
+
+- name: Divide the GPUs, a batch of nodes at a time
+  ansible.builtin.include_tasks: "{{ role_path }}/tasks/layout.yml"
+  loop: "{{ __gpu_operator_plan.layouts }}"
+  loop_control:
+    loop_var: __gpu_operator_batch
+    label: "{{ __gpu_operator_batch.nodes | list }}"
+
+- name: Wait until the nodes offer GPUs
+  gpuready.nvidia.operator_wait:
+    namespace: "{{ __gpu_operator_plan.namespace }}"
+    nodes: "{{ __gpu_operator_plan.wait_for }}"
+    resources: "{{ __gpu_operator_plan.resources }}"
+    timeout: "{{ __gpu_operator_plan.timeout }}"
+  register: __gpu_operator_wait
+  when: __gpu_operator_plan.wait_for | length > 0
+
+- name: Wait until the nodes tell what GPUs they have
+  gpuready.nvidia._operator:
+    step: await_gpu_models
+  when: "'await_gpu_models' in __gpu_operator_plan.work"
+
+- name: Prove that a pod gets exactly one GPU
+  gpuready.nvidia.gpu_pod_test:
+    namespace: "{{ __gpu_operator_plan.namespace }}"
+    nodes: "{{ __gpu_operator_plan.prove | list }}"
+    fingerprints: "{{ __gpu_operator_plan.prove }}"
+    image: "{{ __gpu_operator_plan.test_image or omit }}"
+  register: __gpu_operator_test
+  when: __gpu_operator_plan.is_last and __gpu_operator_plan.prove | length > 0

@@ -1,0 +1,20 @@
+---
+- name: Create what the operator needs
+  kubernetes.core.k8s:
+    definition: "{{ __gpu_operator_plan.create }}"
+  when: __gpu_operator_plan.create | length > 0
+
+- name: Write the registry's login and the driver's files
+  gpuready.nvidia._operator:
+    step: apply_configuration
+  when: "'apply_configuration' in __gpu_operator_plan.work"
+
+- name: Hold nodes back
+  ansible.builtin.import_tasks: hold.yml
+
+- name: Install the operator, or bring its nodes up
+  ansible.builtin.include_tasks: "{{ role_path }}/tasks/{{ 'install' if __gpu_operator_plan.is_installing else 'nodes' }}.yml"
+
+- name: Go on from what this round has brought
+  ansible.builtin.include_tasks: "{{ role_path }}/tasks/next_round.yml"
+  when: not __gpu_operator_plan.is_last

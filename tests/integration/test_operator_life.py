@@ -1,0 +1,114 @@
+"""An old operator that someone else installed is adopted, upgraded, and moved to NVIDIADrivers. One story."""
+
+import json
+
+import pytest
+import yaml
+
+from lab import operands, paths
+from lab.client import (
+    cluster_module,
+    get,
+    helm,
+    helm_revisions,
+    kubectl,
+    node_labels,
+    playbook,
+    pod_ids,
+    policy,
+    with_helm,
+)
+
+SCENARIO = "uniform"
+PROVEN = {"gpu-1": "proven", "gpu-2": "proven"}
+POOL = [{"name": "training", "spec": {"env": [{"name": "POOL", "value": "training"}]}}]
+# The real upgrade controller looks at its nodes only every two minutes.
+TIMEOUT = 900 if any(operands.supplied("OPERATOR")) else 120
+OLD = {"gpu_operator_chart": operands.OLDER_CHART}
+
+
+def newer_schema():
+    (path,) = operands.CHART.glob("crds/*clusterpolicies.yaml")
+    return yaml.safe_load(path.read_text())["spec"]["versions"][0]["schema"]
+
+
+def driver_pods():
+    pods = get("pods", "--namespace=gpu-operator", "--selector=app.kubernetes.io/component=nvidia-driver")["items"]
+    return {pod["spec"].get("nodeName"): pod for pod in pods}
+
+
+def test_a_first_run_on_a_working_cluster_keeps_its_values_and_restarts_nothing():
+    values = json.dumps({**operands.QUICK_PROBE, "cdi": {"enabled": False}, "dcgmExporter": {"enabled": False}})
+    (paths.STATE / "theirs.json").write_text(values)
+    helm(
+        "install", "--create-namespace", "gpu-operator", operands.OLDER_CHART, f"--values={paths.STATE / 'theirs.json'}"
+    )
+    assert not cluster_module("operator_wait", nodes=list(PROVEN), timeout=300)["failed"]
+    before = pod_ids()
+
+    ran = playbook("site", **OLD).succeeded()
+
+    assert (ran.results, helm_revisions(), pod_ids() >= before) == (PROVEN, 1, True)
+    assert "operator-below-security-floor" in ran.output
+
+
+def test_the_move_to_pools_is_refused_on_a_version_that_loops():
+    ran = playbook("site", gpu_operator_drivers=POOL, gpuready_allow_disruption=True, **OLD)
+
+    ran.failed_with("nvidiadriver-daemonset-loop", "v25.3.1")
+    assert helm_revisions() == 1
+
+
+def test_an_upgrade_needs_consent_and_wont_undo_a_direct_edit():
+    kubectl("patch", "clusterpolicy", "cluster-policy", "--type=merge", '--patch={"spec":{"gfd":{"enabled":false}}}')
+
+    playbook("plan", gpu_operator_version="26.7.0").failed_with("driver-in-use", "clusterpolicy-edited", "gfd.enabled")
+
+
+def test_the_upgrade_brings_its_crds_and_replaces_the_drivers():
+    files = [paths.STATE / "values.yml"]
+    files[0].write_bytes(b"\xef\xbb\xbfx-on: &on {enabled: true}\r\ngfd: *on\r\n")
+
+    ran = playbook(
+        "site",
+        gpu_operator_version="26.7.0",
+        gpu_operator_values_files=files,
+        gpuready_allow_disruption=True,
+        gpu_operator_timeout=TIMEOUT,
+    )
+
+    assert ran.succeeded().results == PROVEN
+    assert (policy()["spec"]["cdi"]["enabled"], policy()["spec"]["gfd"]["enabled"], helm_revisions()) == (
+        False,
+        True,
+        2,
+    )
+    crd = get("crd", "clusterpolicies.nvidia.com")
+    assert crd["spec"]["versions"][0]["schema"] == newer_schema()
+    assert all("595.91.07" in pod["spec"]["containers"][0]["image"] for pod in driver_pods().values())
+
+
+def test_the_move_to_pools_ends_with_no_orphan_and_no_cordon():
+    ran = playbook("site", env=with_helm(3), gpu_operator_drivers=POOL, gpu_operator_timeout=TIMEOUT).succeeded()
+
+    assert ran.results == PROVEN
+    assert [pod["metadata"]["ownerReferences"][0]["name"][:17] for pod in driver_pods().values()] == [
+        "nvidia-gpu-driver"
+    ] * 2
+    assert [node["spec"].get("unschedulable", False) for node in get("nodes")["items"]] == [False, False]
+    assert node_labels("gpu-2")["nvidia.com/gpu-driver-upgrade-state"] == "upgrade-done"
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_a_second_run_changes_nothing(major):
+    ran = playbook("site", env=with_helm(major), gpu_operator_drivers=POOL).succeeded()
+
+    assert (set(ran.changed.values()), helm_revisions()) == ({0}, 3)
+
+
+def test_an_immutable_field_is_refused():
+    precompiled = [{"name": "training", "spec": {"usePrecompiled": True, "version": "595"}}]
+
+    playbook("plan", gpu_operator_drivers=precompiled, gpuready_allow_disruption=True).failed_with(
+        "nvidiadriver-immutable"
+    )

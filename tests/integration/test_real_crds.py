@@ -1,0 +1,129 @@
+"""What the collection generates, judged strictly by a real API server with NVIDIA's CRDs of each version."""
+
+import json
+
+import pytest
+import yaml
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._data import deep_merge
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.operator import files, policy_values
+
+from lab.client import kubectl
+from lab.shell import LabError, wait_until
+from support import plans
+from support.fleets import UPSTREAM, VERSIONS, bare, chart_defaults, later_run, values_of
+
+SCENARIO = "control-plane"
+pytestmark = pytest.mark.skipif(not UPSTREAM.is_dir(), reason=f"NVIDIA's CRDs aren't in {UPSTREAM}")
+
+EVERYTHING = {
+    "gpu_operator_registry": "mirror.invalid",
+    "gpu_operator_pull_secrets": ["mine"],
+    "gpu_operator_ca_file": "ca.pem",
+    "gpu_operator_driver_repository_file": "mirror.list",
+    "gpuready_proxy": "http://proxy.invalid:3128",
+    "gpu_operator_mig_layout": {"1g.10gb": 2, "3g.40gb": 1},
+    "gpu_operator_time_slices": 2,
+    "gpuready_allow_disruption": True,
+}
+REQUIRED = (
+    "daemonsets",
+    "dcgm",
+    "dcgmExporter",
+    "devicePlugin",
+    "driver",
+    "gfd",
+    "nodeStatusExporter",
+    "operator",
+    "toolkit",
+)
+
+
+def send(found):
+    kubectl("create", "--dry-run=server", "--validate=strict", "--filename=-", input=json.dumps(found))
+
+
+def policy_of(spec):
+    return {"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "metadata": {"name": "test"}, "spec": spec}
+
+
+def is_served():
+    try:
+        send(policy_of({name: {} for name in REQUIRED}))
+    except LabError:
+        return False
+    return True
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def version(request):
+    kubectl("delete", "crds", "--all")
+    for path in (UPSTREAM / request.param).glob("crds/nvidia.com_*"):
+        kubectl("create", "--filename=-", input=json.dumps(yaml.safe_load(path.read_text())))
+    wait_until(is_served, "the CRDs")
+    return request.param
+
+
+def first_plan(version, cluster=None, **installed):
+    host = bare(gpu_operator_version=version, **EVERYTHING)
+    observed = plans.observed(host, cluster=cluster or plans.cluster(), **installed)
+    return fleet.plan(files.loaded(observed, lambda _: b"-----BEGIN CERTIFICATE-----"))
+
+
+def test_a_field_that_the_version_lacks_is_refused(version):
+    with pytest.raises(LabError, match="unknown field"):
+        send(policy_of({**{name: {} for name in REQUIRED}, "driver": {"nvidiaDriverCRD": {}}}))
+
+
+@pytest.mark.parametrize(
+    "drivers", [[], [{"name": "mine", "spec": {"version": 580, "usePrecompiled": True}}]], ids=["derived", "listed"]
+)
+def test_nvidiadrivers(version, drivers):
+    """They inherit all that the chart's defaults and every setting of ours put in the ClusterPolicy."""
+    extras = {
+        "gds": {"enabled": True},
+        "gdrcopy": {"enabled": True},
+        "driver": {"licensingConfig": {"configMapName": "licence"}, "virtualTopology": {"config": "topology"}},
+    }
+    spec = policy_values.as_spec(
+        deep_merge(
+            chart_defaults(version), values_of(first_plan(version)), extras, {"driver": {"useNvidiaDriverCRD": True}}
+        )
+    )
+    switched = {"driver": {"nvidiaDriverCRD": {"enabled": True, "deployDefaultCR": False}}}
+
+    result = later_run(
+        bare(gpu_operator_drivers=drivers, gpuready_allow_disruption=True), version=version, values=switched, spec=spec
+    )
+
+    (driver,) = result["cluster"]["work"]["apply_drivers"]["objects"]
+    assert {"certConfig", "repoConfig", "env", "manager", "gds"} <= driver["spec"].keys()
+    send(driver)
+
+
+def test_openshifts_clusterpolicy(version):
+    """Only v26.7.0's example is at hand, so the others start from the least that their CRD takes."""
+    examples = UPSTREAM / version / "alm-examples.json"
+    listed = json.loads(examples.read_text()) if examples.exists() else [policy_of({name: {} for name in REQUIRED})]
+    subscription = {
+        "namespace": "nvidia-gpu-operator",
+        "installed": f"gpu-operator-certified.{version}",
+        "examples": {each["kind"]: each for each in listed},
+    }
+    packages = {
+        "gpu-operator-certified": {"offers": [], "subscription": subscription},
+        "nfd": {"offers": [], "subscription": None},
+    }
+    openshift = {
+        "version": "4.18.1",
+        "is_upgrading": False,
+        "driver_toolkit": [],
+        "packages": packages,
+        "has_nfd_instance": True,
+    }
+
+    result = first_plan(version, plans.cluster(plans.node(has_gpu=True)), openshift=openshift)
+
+    (policy,) = result["cluster"]["work"]["apply_policy"]["objects"]
+    assert policy["spec"]["mig"] == {"strategy": "mixed"}
+    send(policy)

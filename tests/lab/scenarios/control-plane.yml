@@ -1,0 +1,3 @@
+---
+hosts:
+  cpu-1: {control_plane: true}
