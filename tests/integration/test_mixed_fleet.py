@@ -143,7 +143,7 @@ def test_mig_and_sharing_by_group_are_verified_by_their_counts():
     }
     everyone = [*FIRST, "late"]
     run("plan", everyone, host_variables=layouts).failed_with(
-        "driver-in-use (own, ubuntu, rocky)", "gpuready_allow_disruption"
+        "driver-in-use (own, rocky, ubuntu)", "gpuready_allow_disruption"
     )
 
     ran = run("site", everyone, helm=4, host_variables=layouts, gpuready_allow_disruption=True).succeeded()

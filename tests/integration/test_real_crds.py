@@ -87,7 +87,10 @@ def test_nvidiadrivers(version, drivers):
     }
     spec = policy_values.as_spec(
         deep_merge(
-            chart_defaults(version), values_of(first_plan(version)), extras, {"driver": {"useNvidiaDriverCRD": True}}
+            chart_defaults(version),
+            values_of(first_plan(version)),
+            extras,
+            {"driver": {"nvidiaDriverCRD": {"enabled": True}}},
         )
     )
     switched = {"driver": {"nvidiaDriverCRD": {"enabled": True, "deployDefaultCR": False}}}
@@ -107,6 +110,7 @@ def test_openshifts_clusterpolicy(version):
     listed = json.loads(examples.read_text()) if examples.exists() else [policy_of({name: {} for name in REQUIRED})]
     subscription = {
         "namespace": "nvidia-gpu-operator",
+        "has_succeeded": True,
         "installed": f"gpu-operator-certified.{version}",
         "examples": {each["kind"]: each for each in listed},
     }

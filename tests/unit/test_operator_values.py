@@ -193,3 +193,31 @@ def test_no_values_crash_the_plan(values, spec):
         host = bare(gpu_operator_values=values, gpu_operator_drivers=drivers)
         for result in (first_run(host), later_run(host)):
             assert result["refused"] == bool(refusals(result))
+
+
+def test_a_label_may_have_any_name():
+    assert (
+        list(user_values.shapes({"daemonsets": {"labels": {"env": "prod"}, "annotations": {"a.enabled": "true"}}}))
+        == []
+    )
+
+
+def test_no_nfd_at_all_is_refused():
+    assert refusals(first_run(bare(gpu_operator_values={"nfd": {"enabled": False}}))) == ["nfd-labels-missing"]
+
+
+@needs_upstream
+def test_a_copy_of_the_charts_whole_values_file_cancels_no_setting():
+    given = {
+        "gpu_operator_registry": "mirror.invalid",
+        "gpu_operator_pull_secrets": ["mine"],
+        "gpu_operator_time_slices": 2,
+    }
+
+    plugin = values_of(first_run(bare(gpu_operator_values=chart_defaults("v26.7.0"), **given)))["devicePlugin"]
+
+    assert (plugin["repository"], plugin["imagePullSecrets"], plugin["config"]["name"]) == (
+        "mirror.invalid/nvidia",
+        ["mine"],
+        "gpuready-sharing",
+    )

@@ -7,7 +7,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.operator imp
 
 from support import plans
 from support.clusters import capture, label
-from support.fleets import bare, cluster_only, first_run, later_run, refusals, serving, values_of
+from support.fleets import bare, cluster_only, first_run, later_run, own, refusals, serving, values_of
 from support.hosts import codes
 
 GPU = "nvidia.com/gpu"
@@ -154,3 +154,40 @@ def test_a_pod_that_sees_two_mig_devices_of_one_gpu_sees_two():
         1,
         2,
     ]
+
+
+def test_a_layout_made_by_hand_isnt_left_to_be_undone():
+    def run(**given):
+        host = own(**given)
+        host.snapshot["gpus"][0]["mig"] = "enabled"
+        return refusals(first_run(host))
+
+    assert run() == run(gpu_operator_mig_layout="all-1g.10gb") == ["driver-in-use"]
+    assert (
+        run(gpu_operator_values={"migManager": {"enabled": False}})
+        == run(gpu_operator_mig_layout="all-1g.10gb", **CONSENT)
+        == []
+    )
+
+
+def test_a_first_install_is_no_consent_for_a_node_that_another_plugin_serves():
+    host = own(gpu_operator_mig_layout="all-1g.10gb", gpu_operator_values={"devicePlugin": {"enabled": False}})
+
+    assert refusals(first_run(host, nodes=[serving(host)])) == ["driver-in-use"]
+
+
+def test_someone_elses_layout_can_be_shared_but_not_left_without_its_entry():
+    theirs = {"nvidia.com/mig.config": "all-1g.10gb.me"}
+    shared, custom = bare(gpu_operator_time_slices=2), bare("b", gpu_operator_mig_layout={"1g.10gb": 2}, **CONSENT)
+
+    assert (
+        "set the sharing time-slicing-2 on gpu-1"
+        in later_run(shared, nodes=[serving(shared, theirs)])["cluster"]["steps"]
+    )
+    assert refusals(later_run(custom, nodes=[serving(custom), serving(bare(), theirs)])) == ["layout-invalid"]
+
+
+def test_a_node_whose_layout_is_about_to_be_corrected_isnt_repaired():
+    host = bare(gpu_operator_mig_layout="all-7g.80gb", gpu_operator_repair=True)
+
+    assert later_run(host, nodes=[serving(host, stage="resources", resources={})])["cluster"]["repairs"] == []

@@ -12,7 +12,6 @@ from support.fleets import (
     DRIVER,
     NFD,
     bare,
-    cluster_only,
     first_run,
     later_run,
     own,
@@ -250,71 +249,6 @@ def test_an_nfd_that_doesnt_label_the_vendor_is_named_before_the_install():
     assert refusals(plans.plan(own(), cluster=found)) == ["nfd-labels-missing"]
 
 
-def test_gke_gets_its_quota_and_its_paths():
-    cos = {
-        "os_image": "Container-Optimized OS from Google",
-        "kubelet_version": "v1.34.1-gke.100",
-        "runtime": "containerd://2.0.6",
-    }
-    pool = {"cloud.google.com/gke-accelerator": "nvidia-l4"}
-
-    assert refusals(cluster_only(node(**cos, labels=pool))) == ["device-plugin-conflict"]
-    result = cluster_only(
-        node("cpu", **cos), node(**cos, labels={**pool, "gke-no-default-nvidia-gpu-device-plugin": "true"})
-    )
-    values = values_of(result)
-    assert [each["kind"] for each in result["cluster"]["create"]] == ["Namespace", "ResourceQuota"]
-    assert (values["driver"]["enabled"], values["cdi"]["enabled"], list(result["hosts"])) == (False, True, ["gpu-1"])
-    assert values["toolkit"]["installDir"] == values["hostPaths"]["driverInstallDir"] == "/home/kubernetes/bin/nvidia"
-
-
-@pytest.mark.parametrize(
-    ("image", "switches"),
-    [
-        ("Talos (v1.15.0)", [False, True, True]),
-        ("Bottlerocket OS 1.50.0 (aws-k8s-1.34-nvidia)", [False, False, False]),
-        ("Amazon Linux 2023.9", [False, False, True]),
-        ("Ubuntu 24.04.3 LTS", [True, True, True]),
-    ],
-)
-def test_a_cluster_only_run_decides_from_the_nodes_image(image, switches):
-    result = cluster_only(node(os_image=image, runtime="containerd://2.1.4"))
-
-    assert [
-        values_of(result).get(name, {"enabled": True})["enabled"] for name in ("driver", "toolkit", "devicePlugin")
-    ] == switches
-    assert (result["cluster"]["lead"], result["cluster"]["work"]["await_gpu_nodes"]["is_open"]) == ("localhost", True)
-
-
-def test_a_platforms_values_outlast_its_nodes():
-    values = values_of(cluster_only(node(os_image="Talos (v1.15.0)", runtime="containerd://2.1.4")))
-    ready = node(has_gpu=True, stage="ready", os_image="another")
-
-    assert (
-        cluster_only(ready, cluster={"operator": plans.operator(toolkit=True)}, release=release(values))["cluster"][
-            "helm"
-        ]
-        is None
-    )
-
-
-def test_a_cluster_only_run_that_finds_no_gpu_is_no_success():
-    assert refusals(cluster_only(node(), cluster={"operator": plans.operator()}, release=release({}))) == [
-        "nfd-labels-missing"
-    ]
-
-
-def test_a_host_without_access_is_its_node():
-    hosts = [
-        replace(own(name, gpuready_host_access=False), snapshot=None, findings=[], is_node_only=True)
-        for name in ("a.example", "gone")
-    ]
-
-    result = later_run(*hosts, nodes=[serving(bare("a"))])
-
-    assert (list(result["cluster"]["prove"]), result["hosts"]["gone"]["refusals"]) == (["a"], ["node-not-in-cluster"])
-
-
 @pytest.mark.parametrize(
     ("given", "labelled", "steps"),
     [
@@ -332,3 +266,45 @@ def test_the_policy_is_recreated_last_with_consent_and_never_in_mid_upgrade(give
     host = bare(**given)
 
     assert later_run(host, nodes=[serving(host, labelled, stage="driver")])["cluster"]["repairs"] == steps
+
+
+def test_a_saved_policy_is_restored_only_for_an_operator_that_is_still_installed():
+    restoring = first_run(own(), has_saved_policy=True, release=release(), namespace="gpu-operator")["cluster"]
+    installing = first_run(own(), has_saved_policy=True)["cluster"]
+
+    assert [
+        (each["work"]["restore_policy"]["has_operator"], bool(each["helm"])) for each in (restoring, installing)
+    ] == [(True, False), (False, True)]
+
+
+@pytest.mark.parametrize("stored", [{}, {"gpuready": {"format": 1}}], ids=["someone else's", "ours"])
+def test_an_upgrade_past_25_10_gives_k0s_the_new_toolkits_paths(stored):
+    old = {"toolkit": {"env": [{"name": "CONTAINERD_CONFIG", "value": "/etc/k0s/containerd.d/nvidia.toml"}]}}
+
+    def run(**given):
+        host = bare(gpu_operator_version="26.7.0", **CONSENT, **given)
+        host.snapshot["runtime"] = plans.runtime(distribution="k0s")
+        return later_run(host, nodes=[serving(host, distribution="k0s")], version="v25.3.4", values={**old, **stored})
+
+    env = {each["name"]: each["value"] for each in values_of(run())["toolkit"]["env"]}
+
+    assert (env["CONTAINERD_CONFIG"], env["RUNTIME_DROP_IN_CONFIG"]) == (
+        "/run/k0s/containerd-cri.toml",
+        "/etc/k0s/containerd.d/nvidia.toml",
+    )
+    assert refusals(run(gpu_operator_values=old)) == ["containerd-paths-wrong"]
+
+
+def test_an_upgrade_whose_operator_never_took_over_is_no_success():
+    assert "await_operator" in later_run(bare(), is_handing_over=True)["cluster"]["work"]
+
+
+def test_undoing_a_direct_edit_needs_consent_and_a_value_that_it_hides_is_named():
+    def run(**more):
+        values = {"driver": {"version": "580.126.20"}}
+        return later_run(bare(gpu_operator_values={**values, **more}), release=release(values, policy=values))
+
+    assert (refusals(run(gfd={"enabled": False})), codes(run()["findings"])) == (
+        ["driver-in-use"],
+        ["clusterpolicy-edited"],
+    )

@@ -1,7 +1,7 @@
 import pytest
 
 from support.fleets import ANY_TAINT, DEPLOY, DRIVER, NFD, bare, first_run, later_run, own, refusals, serving, values_of
-from support.plans import node
+from support.plans import node, release
 
 CONSENT = {"gpuready_allow_disruption": True}
 IN_USE = {"driver": {**DRIVER, "useNvidiaDriverCRD": True}}
@@ -146,3 +146,44 @@ def test_an_upgrade_and_the_move_are_two_helm_operations():
 
 def test_a_move_that_was_cut_off_after_the_switch_is_finished_without_consent():
     assert len(applied(later_run(bare(gpu_operator_drivers=[pool()]), values=SWITCHED, spec=IN_USE))) == 1
+
+
+def test_a_pool_takes_the_values_that_the_chart_leaves_out_of_the_policy():
+    slim = {"driver": {"enabled": True, "useNvidiaDriverCRD": True, "kernelModuleType": "auto"}}
+    installed = release(SWITCHED, driver_values={"driver": {**DRIVER, "kernelModuleType": "open"}})
+
+    (driver,) = applied(later_run(bare(), spec=slim, release=installed))
+
+    assert (driver["spec"]["version"], driver["spec"]["kernelModuleType"]) == ("595.91.07", "open")
+
+
+def test_the_switch_waits_for_an_operator_that_is_still_being_replaced():
+    planned = later_run(bare(gpu_operator_drivers=[pool()]), is_handing_over=True)["cluster"]
+
+    assert (planned["helm"]["release_values"]["driver"]["nvidiaDriverCRD"]["enabled"], planned["settle"]) == (
+        False,
+        ["gpu-1"],
+    )
+
+
+def test_removing_the_charts_default_pool_from_under_its_nodes_is_refused():
+    listed = [pool(nodeSelector={"pool": "a"})]
+    hosts = [bare(name, gpu_operator_drivers=listed, gpu_operator_values=SWITCHED) for name in "ab"]
+    live = {"metadata": {"name": "a"}, "spec": listed[0]["spec"]}
+
+    result = later_run(
+        *hosts,
+        nodes=[serving(hosts[0], {"pool": "a"}), serving(hosts[1])],
+        values={"driver": {"nvidiaDriverCRD": {"enabled": True}}},
+        spec=IN_USE,
+        drivers=[live],
+    )
+
+    assert refusals(result) == ["driver-in-use", "nvidiadriver-missing"]
+
+
+@pytest.mark.parametrize(("version", "has_pools"), [("v26.3.3", True), ("v26.7.0", False)])
+def test_rhels_minor_releases_are_one_system_only_from_26_7(version, has_pools):
+    hosts = [bare(f"n{minor[-1]}", ("rhel", minor), gpu_operator_version=version) for minor in ("9.4", "9.6")]
+
+    assert ("nvidiaDriverCRD" in values_of(first_run(*hosts))["driver"]) == has_pools

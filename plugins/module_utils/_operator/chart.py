@@ -40,7 +40,12 @@ def _images(rendered: Object) -> Iterator[tuple[str, str]]:
 
 
 def check(_api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    return {"images": sorted({image for each in helm.render(work) for image in _images(each)})}
+    rendered, values = helm.render(work), work["release_values"]
+    if objects.field(values, "driver", "nvidiaDriverCRD", "enabled"):
+        # From v26.7.0 the ClusterPolicy then names no driver image.
+        driver = {**values["driver"], "nvidiaDriverCRD": {"enabled": False}}
+        rendered = helm.render({**work, "release_values": {**values, "driver": driver}})
+    return {"images": sorted({image for each in rendered for image in _images(each)})}
 
 
 def apply_crds(api: Api, work: dict[str, Any]) -> dict[str, Any]:

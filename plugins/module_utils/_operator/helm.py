@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from typing import Any, TypedDict
 
-from .._cluster.objects import Object
+from .._cluster.objects import Object, field
 from .._diagnosis.finding import Failure, error
 from .._host.system import Output, run
 
@@ -25,6 +25,7 @@ class Release(TypedDict):
     chart: str
     version: str
     values: dict[str, Any]
+    driver_values: dict[str, Any]  # the sections that shape a driver, with the chart's defaults
     policy: Object | None  # the spec of the ClusterPolicy that it sent
 
 
@@ -78,6 +79,8 @@ class Releases:
         latest = json.loads(history)[-1]
         chart, version = _name_and_version(latest["chart"])
         values = json.loads(self._ask("get", "values", *target, "--output=json")) or {}
+        has_pools = field(values, "driver", "nvidiaDriverCRD", "enabled")
+        computed = json.loads(self._ask("get", "values", *target, "--all", "--output=json")) if has_pools else {}
         sent = _documents(self._ask("get", "manifest", *target))
         return {
             "name": name,
@@ -87,6 +90,7 @@ class Releases:
             "chart": chart,
             "version": version,
             "values": {key: value for key, value in values.items() if key != RETRY_KEY},
+            "driver_values": {key: computed[key] for key in ("driver", "gds", "gdrcopy") if key in computed},
             "policy": next((each["spec"] for each in sent if each.get("kind") == "ClusterPolicy"), None),
         }
 

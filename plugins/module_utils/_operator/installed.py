@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from .._cluster import objects
 from .._cluster.objects import Object
-from . import helm, olm, paths, repair
+from . import helm, olm, paths, repair, settling
 
 if TYPE_CHECKING:
     from .._cluster.api import Api
@@ -19,6 +19,7 @@ class Installed(TypedDict, total=False):
     namespace_labels: dict[str, str]
     policy: Object | None
     has_saved_policy: bool
+    is_handing_over: bool  # an operator of before the last upgrade is still at work
     drivers: list[Object]
     ours: list[Object]  # the ConfigMaps and Secrets that the collection keeps, the latter without their data
     gpu_pods: list[str]  # read only where drivers may be about to move
@@ -81,10 +82,12 @@ def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
     ours = _ours(api, found["namespace"])
     namespace = api.find(f"/api/v1/namespaces/{found['namespace']}")
     may_move = work["may_move_drivers"] and policy and not objects.field(policy, "spec", "driver", "useNvidiaDriverCRD")
+    own_pods = api.list(f"/api/v1/namespaces/{found['namespace']}/pods", label_selector="app=gpu-operator")
     found |= {
         "namespace_labels": objects.labels(namespace) if namespace else {},
         "policy": policy and _trimmed(policy, "spec"),
         "has_saved_policy": repair.SAVED_POLICY in map(objects.name, ours),
+        "is_handing_over": bool(policy and settling.old_operator(api, found["namespace"], own_pods)),
         "drivers": [_trimmed(each, "spec") for each in api.list(paths.DRIVERS)],
         "ours": ours,
         "gpu_pods": _gpu_pods(api)

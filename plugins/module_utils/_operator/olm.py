@@ -32,7 +32,8 @@ class Subscription(TypedDict):
     channel: str | None
     catalog: str
     starting: str | None
-    installed: str | None  # the ClusterServiceVersion, once it has succeeded
+    installed: str | None  # the ClusterServiceVersion
+    has_succeeded: bool
     examples: dict[str, Object]  # by kind
 
 
@@ -79,7 +80,8 @@ def _subscription(api: Api, found: Object) -> Subscription:
         "channel": found["spec"].get("channel"),
         "catalog": found["spec"]["source"],
         "starting": found["spec"].get("startingCSV"),
-        "installed": objects.name(csv) if csv and field(csv, "status", "phase") == "Succeeded" else None,
+        "installed": objects.name(csv) if csv else None,
+        "has_succeeded": field(csv, "status", "phase") == "Succeeded",
         "examples": {each["kind"]: each for each in examples},
     }
 

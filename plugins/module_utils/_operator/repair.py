@@ -78,10 +78,11 @@ def restore_policy(api: Api, work: dict[str, Any]) -> dict[str, Any]:
         cause, remedy = f"It has format {saved['format']}, from a newer release.", "Use that release of the collection."
         raise Failure(error("repair-refused", SAVED_POLICY, cause=cause, remedy=remedy))
     policy = saved["policy"]
-    if not api.list(paths.POLICIES):
+    managers = policy["metadata"].pop("managedFields", None)
+    if work.get("has_operator", True) and not api.list(paths.POLICIES):
         _await_removal(lambda: _operands(api, work["namespace"]))
-        managers = policy["metadata"].pop("managedFields", None)
         api.create(paths.POLICIES, policy)
+    if objects.field(api.find(paths.of(policy)), "spec") == policy["spec"]:
         # The creator owns every field, which Helm 4's next upgrade would conflict with.
         api.merge(paths.of(policy), {"metadata": {"managedFields": managers}})
     api.delete(_saved_at(work["namespace"]))

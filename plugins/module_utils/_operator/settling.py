@@ -33,21 +33,32 @@ def _verdict(cluster: Cluster, findings: list[Finding], stuck: list[Object], ste
     return Verdict(result, {}, stuck, steady, is_blind=diagnosis.is_blind(cluster))
 
 
-def _handover(api: Api, cluster: Cluster) -> str | None:
-    """Until it ends, all that looks ready is the old operator's work."""
-    folder = f"namespaces/{cluster.namespace}"
-    deployment = api.find(f"/apis/apps/v1/{folder}/deployments/gpu-operator")
-    pods = [objects.name(each) for each in operator.own_pods(cluster)]
-    if deployment:
-        status, wanted = deployment["status"], deployment["spec"]["replicas"]
-        counts = {len(pods), status.get("updatedReplicas", 0), status.get("availableReplicas", 0)}
-        if status.get("observedGeneration", 0) < deployment["metadata"]["generation"] or counts != {wanted}:
-            return f"{status.get('updatedReplicas', 0)} of its {len(pods)} pods are current. {' '.join(each.get('message', '') for each in status.get('conditions', []))}"
-    for lease in api.list(f"/apis/coordination.k8s.io/v1/{folder}/leases") if pods else []:
+def old_operator(api: Api, namespace: str | None, pods: list[Object]) -> str | None:
+    """The sign, if any, that one is still at work. Until it has gone, all that looks ready is its doing."""
+    if len({objects.labels(each).get("pod-template-hash") for each in pods}) > 1:
+        return f"There are pods of two versions: {', '.join(map(objects.name, pods))}."
+    for lease in api.list(f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases") if pods else []:
         holder = objects.field(lease, "spec", "holderIdentity", default="").partition("_")[0]
-        if objects.name(lease).endswith(".nvidia.com") and holder.startswith("gpu-operator") and holder not in pods:
+        if (
+            objects.name(lease).endswith(".nvidia.com")
+            and holder.startswith("gpu-operator")
+            and holder not in map(objects.name, pods)
+        ):
             return f"The old pod {holder} is still the leader."
     return None
+
+
+def _handover(api: Api, cluster: Cluster) -> str | None:
+    if deployment := api.find(f"/apis/apps/v1/namespaces/{cluster.namespace}/deployments/gpu-operator"):
+        status = deployment["status"]
+        counts = {status.get(each, 0) for each in ("replicas", "updatedReplicas", "availableReplicas")}
+        if status.get("observedGeneration", 0) < deployment["metadata"]["generation"] or counts != {
+            deployment["spec"]["replicas"]
+        }:
+            return "\n".join(
+                ["Its Deployment is rolling out.", *(each.get("message", "") for each in status.get("conditions", []))]
+            )
+    return old_operator(api, cluster.namespace, operator.own_pods(cluster))
 
 
 def await_operator(api: Api, work: dict[str, Any]) -> dict[str, Any]:

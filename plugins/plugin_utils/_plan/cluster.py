@@ -25,6 +25,7 @@ def _idle(lead: str) -> ClusterPlan:
         "helm": None,
         "nfd_release": None,
         "repairs": [],
+        "settle": [],
         "layouts": [],
         "wait_for": [],
         "resources": {},
@@ -34,6 +35,7 @@ def _idle(lead: str) -> ClusterPlan:
         "is_installing": False,
         "is_last": True,
         "is_first_install": False,
+        "in_service": [],
         "rounds": [],
     }
 
@@ -55,7 +57,8 @@ def restoring(observed: Observed, lead: str) -> ClusterPlan:
         **_idle(lead),
         "steps": ["restore the ClusterPolicy from its saved copy, then plan the rest"],
         "namespace": namespace,
-        "work": {"restore_policy": {"namespace": namespace}},
+        "work": {"restore_policy": {"namespace": namespace, "has_operator": True}},
+        "in_service": [node["name"] for node in at(observed.cluster, "nodes")],
         "is_installing": True,
         "is_last": False,
         "rounds": _rounds(observed),
@@ -69,7 +72,7 @@ def _awaiting(now: Situation, label: str, nodes: list[str], *, is_open: bool = F
 
 def _installing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str]) -> ClusterPlan:
     now, installer = operator.now, operator.installer
-    work = {**planned["work"], **installer.work()}
+    work = {**planned["work"], **operator.handover.work, **installer.work()}
     if "await_operator" in work:
         work["await_gpu_nodes"] = _awaiting(now, PRESENT, expected, is_open=now.observed.has_unseen_nodes)
     helm = installer.helm()
@@ -81,6 +84,7 @@ def _installing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str
         "create": [*planned["create"], *installer.create()],
         "work": work,
         "helm": helm,
+        "settle": [name for name in expected if name in now.in_service] if operator.postpones_move else [],
         "nfd_release": helm["release_name"] if helm and awaits_nfd else None,
         "is_installing": True,
         "is_last": False,
@@ -88,7 +92,10 @@ def _installing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str
 
 
 def _finishing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str]) -> ClusterPlan:
-    now, work = operator.now, {**planned["work"], **operator.driver_labels.work, **operator.pools.work}
+    now, work = (
+        operator.now,
+        {**planned["work"], **operator.handover.work, **operator.driver_labels.work, **operator.pools.work},
+    )
     if "release_nodes" in work:
         work["await_gpu_nodes"] = _awaiting(now, PRESENT, list(work["release_nodes"]["nodes"]))
     if unknown := operator.layouts.unknown:
@@ -112,14 +119,15 @@ def plan(operator: OperatorPlan, fingerprints: dict[str, str], lead: str) -> tup
     """`fingerprints` has each node that is to offer GPUs. That of a host which is about to change is empty."""
     now, installer, expected = operator.now, operator.installer, list(fingerprints)
     before = (operator.prerequisites, operator.air_gap)
-    after = (operator.move, operator.pools, operator.layouts.share)
-    steps = [step for share in (*before, operator.driver_labels) for step in share.steps]
+    after = (operator.handover, operator.pools, operator.layouts.share)
+    leftover = repairs.leftover(now)
+    steps = [step for share in (leftover, *before, operator.driver_labels) for step in share.steps]
     steps += [*installer.steps(), *(step for share in after for step in share.steps)]
-    reaches_all = installer.is_due or operator.pools.steps or now.observed.earlier
+    reaches_all = installer.is_due or operator.pools.steps or operator.handover.steps or now.observed.earlier
     unproven = expected if reaches_all else _unsettled(operator, fingerprints)
     prove = {"auto": unproven, "always": expected, "never": []}[now.settings["gpu_operator_test"]]
     wait_for = expected if unproven or steps else []
-    repair = repairs.share(now, expected)
+    repair = repairs.share(now, [name for name in expected if not operator.layouts.changes(name)])
     steps += [*repair.steps, *([f"wait for GPUs on {names(wait_for)}"] if wait_for else [])]
     steps += [f"run a test pod on {names(prove)}"] if prove else []
     steps += [] if expected else ["find the GPU nodes, wait for their GPUs, and prove them"]
@@ -130,7 +138,13 @@ def plan(operator: OperatorPlan, fingerprints: dict[str, str], lead: str) -> tup
         "steps": steps,
         "namespace": now.namespace,
         "create": [*operator.prerequisites.create, *operator.layouts.share.create],
-        "work": {**operator.air_gap.work, **holding, **repair.work, **({"check_chart": chart} if chart else {})},
+        "work": {
+            **leftover.work,
+            **operator.air_gap.work,
+            **holding,
+            **repair.work,
+            **({"check_chart": chart} if chart else {}),
+        },
         "repairs": list(repair.work),
         "wait_for": wait_for,
         "resources": {name: counts for name, counts in operator.layouts.resources.items() if name in fingerprints},
@@ -138,9 +152,10 @@ def plan(operator: OperatorPlan, fingerprints: dict[str, str], lead: str) -> tup
         "timeout": now.settings["gpu_operator_timeout"],
         "test_image": now.settings["gpu_operator_test_image"],
         "is_first_install": now.is_first_install,
+        "in_service": now.in_service,
         "rounds": _rounds(now.observed),
     }
-    planned = (_installing if installer.is_due else _finishing)(planned, operator, expected)
+    planned = (_installing if installer.is_due or operator.postpones_move else _finishing)(planned, operator, expected)
     return planned, [*repair.findings, *_dead_ends(now, planned)]
 
 

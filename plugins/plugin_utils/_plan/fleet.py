@@ -8,6 +8,8 @@ from dataclasses import replace
 from ...module_utils._cluster.summary import Node
 from ...module_utils._diagnosis.finding import Finding, error, errors, warning
 from ...module_utils._distributions import DISTRIBUTIONS, engine_of_node
+from ...module_utils._operator.olm import GPU_OPERATOR
+from .._data import at
 from . import cluster, host, ownership, rollout
 from .membership import nodes_of, short_name, with_nodes_for_hosts
 from .model import PARTS, HostPlan, Member, Observed, Owners, Plan
@@ -138,7 +140,8 @@ def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
     faults = malformed(given) if "operator" in parts else []
     if errors(given.findings) or faults:
         return _refused(play, parts, [*given.findings, *given.file_faults, *faults])
-    if given.cluster and not given.cluster["operator"] and given.installed.get("has_saved_policy"):
+    is_installed = given.release or at(given.installed, f"openshift.packages.{GPU_OPERATOR}.subscription")
+    if given.cluster and not given.cluster["operator"] and given.installed.get("has_saved_policy") and is_installed:
         return {**_refused(play, parts, given.findings), "refused": False, "cluster": cluster.restoring(given, play[0])}
     observed = with_nodes_for_hosts(given)
     nodes = _nodes(observed)

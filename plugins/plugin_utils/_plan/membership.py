@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...module_utils._cluster.summary import Node
 from ...module_utils._diagnosis.finding import error
+from .._data import at
 from .model import Member, Observed
 from .operator.driver_labels import is_left_out
 from .operator.platforms import shows_a_gpu
@@ -43,11 +44,23 @@ def with_nodes_for_hosts(observed: Observed) -> Observed:
         return observed
     nodes, by_name = observed.cluster["nodes"], _by_short_name(observed.cluster["nodes"])
 
+    sandbox = at(observed.settings["gpu_operator_values"], "sandboxWorkloads") or at(
+        observed.installed, "policy.spec.sandboxWorkloads"
+    )
+
+    def is_for_containers(node: Node) -> bool:
+        workload = node["labels"].get("nvidia.com/gpu.workload.config", at(sandbox, "defaultWorkload", "container"))
+        return not at(sandbox, "enabled") or workload == "container"
+
     def described(member: Member) -> Member:
         if not member.is_node_only:
             return member
         for node in _namesakes(member, by_name):
-            return replace(member, node_shows_gpu=shows_a_gpu(node) and not is_left_out(node), boot_id=node["boot_id"])
+            return replace(
+                member,
+                node_shows_gpu=shows_a_gpu(node) and not is_left_out(node) and is_for_containers(node),
+                boot_id=node["boot_id"],
+            )
         cause, remedy = "No Node has this host's name.", "Without host access, name each host as its Node is named."
         return replace(member, findings=[error("node-not-in-cluster", member.name, cause=cause, remedy=remedy)])
 

@@ -8,10 +8,10 @@ from typing import Any
 from .._data import at
 from . import ownership
 from .model import Observed, Plan
-from .operator.air_gap import NFD_IMAGE
+from .operator import by_helm
+from .operator.air_gap import ORIGINS
 
 FORMAT = 1
-_ORIGINS = {"nvidia/": "nvcr.io", NFD_IMAGE: "registry.k8s.io"}
 _BUILT_FOR_EACH_SYSTEM = ("driver", "gds", "gdrcopy")
 
 
@@ -24,7 +24,10 @@ def _driver_tags(observed: Observed, plan: Plan, *, is_precompiled: bool) -> set
     found = set()
     for node in (each for each in at(observed.cluster, "nodes", default=[]) if each["name"] in served):
         kernel = node["labels"].get("feature.node.kubernetes.io/kernel-version.full", "KERNEL")
-        found.add(f"{kernel}-" * is_precompiled + (ownership.system_of(node, served[node["name"]]) or "SYSTEM"))
+        found.add(
+            f"{kernel}-" * is_precompiled
+            + (ownership.system_of(node, served[node["name"]], by_helm.version(observed)) or "SYSTEM")
+        )
     return found or {"SYSTEM"}
 
 
@@ -51,7 +54,7 @@ def _images(observed: Observed, plan: Plan, named: list[list[str]]) -> Iterator[
 
 def _copy(image: str, registry: str | None) -> dict[str, str]:
     path = image.removeprefix(f"{registry.rstrip('/')}/") if registry else image
-    origin = next((host for start, host in _ORIGINS.items() if path != image and path.startswith(start)), None)
+    origin = next((host for start, host in ORIGINS.items() if path != image and path.startswith(start)), None)
     return {"from": f"{origin}/{path}", "to": image} if origin else {"from": image}
 
 

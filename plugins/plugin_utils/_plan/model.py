@@ -9,7 +9,7 @@ from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding
 from ...module_utils._host import pci
 from ...module_utils._host.snapshot import Host
-from ...module_utils._operator.helm import Release
+from ...module_utils._operator.helm import CHART, Release
 from ...module_utils._operator.installed import Installed
 from ...module_utils._runtime.model import HANDLER
 from .settings import Settings
@@ -59,6 +59,13 @@ class Observed:
     @property
     def release(self) -> Release | None:
         return self.installed.get("release")
+
+    @property
+    def installed_version(self) -> str | None:
+        """As Helm or the ClusterPolicy's labels tell it."""
+        if self.release and self.release["chart"] == CHART:
+            return self.release["version"]
+        return self.cluster["operator"]["version"] if self.cluster and self.cluster["operator"] else None
 
     @property
     def has_unseen_nodes(self) -> bool:
@@ -118,6 +125,7 @@ class ClusterPlan(TypedDict):
     helm: dict[str, Any] | None
     nfd_release: str | None  # whose Node Feature Discovery to wait for
     repairs: list[str]  # steps to try, in order, if the nodes are stuck
+    settle: list[str]  # nodes whose drivers must have come to rest before the next round
     layouts: list[Batch]
     wait_for: list[str]
     resources: dict[str, dict[str, int]]
@@ -127,6 +135,7 @@ class ClusterPlan(TypedDict):
     is_installing: bool  # the nodes are left to a later round
     is_last: bool
     is_first_install: bool  # there was no operator when the run began
+    in_service: list[str]  # the nodes that offered GPUs when the run began
     rounds: list[list[str]]  # the steps of those before
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from ...module_utils._cluster.summary import Node, Summary
@@ -39,21 +40,25 @@ def gpu_nodes(observed: Observed, cluster: Summary, members: dict[str, Member]) 
     known = [node for node in cluster["nodes"] if platforms.shows_a_gpu(node) or node["name"] in members]
     if known or not observed.has_unseen_nodes:
         return known
-    return [node for node in cluster["nodes"] if not node["is_control_plane"]] or cluster["nodes"]
+    listed = {each.name for each in observed.members if each.is_node_only}
+    named = [node for node in cluster["nodes"] if node["name"] in listed]
+    return named or [node for node in cluster["nodes"] if not node["is_control_plane"]] or cluster["nodes"]
 
 
-def system_of(node: Node, member: Member | None) -> str:
+def system_of(node: Node, member: Member | None, operator: str) -> str:
     """As in the tag of a driver's image. Empty if neither the host nor NFD has told."""
     if member and member.snapshot:
         name, version = member.snapshot["machine"]["os"], member.snapshot["machine"]["os_version"]
     else:
         name, version = (node["labels"].get(label, "") for label in OS_LABELS)
-    return name + (version.partition(".")[0] if name in ("rhel", "rocky", "ol") else version)
+    return releases.system_tag(name, version, operator)
 
 
-def systems_of(nodes: list[Node], members: dict[str, Member]) -> set[str]:
-    named = {system_of(node, members.get(node["name"])) for node in nodes}
-    return named - {""} or {node["os_image"] for node in nodes}
+def systems_of(nodes: list[Node], members: dict[str, Member], operator: str) -> set[str]:
+    named = {system_of(node, members.get(node["name"]), operator) for node in nodes}
+    return named - {""} or {
+        re.sub(r"([0-9]+\.[0-9]+)\..*", r"\1", node["os_image"]).removesuffix(" LTS") for node in nodes
+    }
 
 
 def platform_of(observed: Observed, nodes: list[Node], members: dict[str, Member]) -> platforms.Platform | None:
@@ -89,7 +94,9 @@ def _new_operator_has_driver(observed: Observed, nodes: list[Node], members: dic
     has_seen_all = observed.has_unseen_nodes or (
         not observed.is_partial and len(nodes) == len(members) and all(each.snapshot for each in observed.members)
     )
-    has_sound_pools = len(systems_of(nodes, members)) == 1 or numbers(version) >= releases.FIRST_WITH_SOUND_POOLS
+    has_sound_pools = (
+        len(systems_of(nodes, members, version)) == 1 or numbers(version) >= releases.FIRST_WITH_SOUND_POOLS
+    )
     return bool(suited) and (bool(observed.settings["gpu_operator_drivers"]) or (has_seen_all and has_sound_pools))
 
 
@@ -119,7 +126,7 @@ def decide(observed: Observed, cluster: Summary, members: dict[str, Member], ver
     return Owners("operator" if is_operators else "host", has_driver, bool(cdi))
 
 
-def _served_systems(observed: Observed, cluster: Summary) -> set[str]:
+def _served_systems(observed: Observed, cluster: Summary, version: str) -> set[str]:
     """The one system that a ClusterPolicy's driver is for. Empty where pools serve any."""
     has_pools = (
         at(observed.installed, "policy.spec.driver.useNvidiaDriverCRD") or observed.settings["gpu_operator_drivers"]
@@ -127,30 +134,32 @@ def _served_systems(observed: Observed, cluster: Summary) -> set[str]:
     if has_pools or at(observed.settings["gpu_operator_values"], "driver.nvidiaDriverCRD.enabled"):
         return set()
     served = (node for node in cluster["nodes"] if node["labels"].get(DEPLOY_DRIVER) == "true" and node["resources"])
-    return {system_of(node, None) for node in served} - {""}
+    return {system_of(node, None, version) for node in served} - {""}
 
 
-def _stays_the_operators(node: Node, member: Member, served: set[str]) -> bool:
+def _stays_the_operators(node: Node, member: Member, served: set[str], version: str) -> bool:
     host, asked, label = member.snapshot, member.settings["gpuready_driver_owner"], node["labels"].get(DEPLOY_DRIVER)
     if host and (host["driver"]["state"] != "absent" or "driver" in host["installed_by_us"]):
         return False
     if asked != "auto":
         return bool(asked == "operator")
-    if label in OPTED_OUT or (served and system_of(node, member) not in {*served, ""}):
+    if label in OPTED_OUT or (served and system_of(node, member, version) not in {*served, ""}):
         return False
     return operator_can_build(host) if host else bool(label) or not (platforms.of(node) or node["resources"])
 
 
-def by_node(observed: Observed, cluster: Summary, members: dict[str, Member], owners: Owners) -> dict[str, Owners]:
+def by_node(
+    observed: Observed, cluster: Summary, members: dict[str, Member], owners: Owners, version: str = ""
+) -> dict[str, Owners]:
     """For each, `operator_has_driver` is about that node alone."""
-    served = _served_systems(observed, cluster)
+    served = _served_systems(observed, cluster, version)
 
     def is_operators(node: Node, member: Member) -> bool:
         if member.snapshot and member.snapshot["driver"]["origin"] == "operator":
             return True
         # The hosts were examined before this run installed the operator, so the first decision stands.
         if cluster["operator"] and not (member.snapshot and observed.earlier and observed.earlier["is_first_install"]):
-            return _stays_the_operators(node, member, served)
+            return _stays_the_operators(node, member, served, version)
         return _suits_a_new_operator(node, member, observed)
 
     return {

@@ -37,7 +37,7 @@ argument_specs:
         type: list
         elements: dict
         default: []
-        description: NVIDIADriver objects, each a C(name) and a C(spec). What a spec leaves out comes from the ClusterPolicy.
+        description: NVIDIADriver objects, each a C(name) and a C(spec). What a spec leaves out comes from the operator's values.
       gpu_operator_mig_layout:
         type: raw
         description: A node's MIG layout, such as V(all-1g.10gb), or a mapping of profiles to how many each GPU has.

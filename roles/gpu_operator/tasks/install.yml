@@ -1,9 +1,4 @@
 ---
-- name: Restore the ClusterPolicy that a repair removed
-  gpuready.nvidia._operator:
-    step: restore_policy
-  when: "'restore_policy' in __gpu_operator_plan.work"
-
 - name: Apply the chart's CRDs
   gpuready.nvidia._operator:
     step: apply_crds
@@ -60,3 +55,11 @@
   gpuready.nvidia._operator:
     step: await_gpu_nodes
   when: "'await_gpu_nodes' in __gpu_operator_plan.work"
+
+- name: Wait until the drivers have come to rest
+  gpuready.nvidia.operator_wait:
+    namespace: "{{ __gpu_operator_plan.namespace }}"
+    nodes: "{{ __gpu_operator_plan.settle }}"
+    timeout: "{{ __gpu_operator_plan.timeout }}"
+  register: __gpu_operator_wait
+  when: __gpu_operator_plan.settle | length > 0

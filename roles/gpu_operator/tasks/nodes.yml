@@ -1,4 +1,9 @@
 ---
+- name: Wait for the operator
+  gpuready.nvidia._operator:
+    step: await_operator
+  when: "'await_operator' in __gpu_operator_plan.work"
+
 - name: Wait until the operator has marked the held nodes
   gpuready.nvidia._operator:
     step: await_gpu_nodes

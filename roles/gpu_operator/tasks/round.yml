@@ -1,4 +1,9 @@
 ---
+- name: Finish a repair that was cut off
+  gpuready.nvidia._operator:
+    step: restore_policy
+  when: "'restore_policy' in __gpu_operator_plan.work"
+
 - name: Create what the operator needs
   kubernetes.core.k8s:
     definition: "{{ __gpu_operator_plan.create }}"

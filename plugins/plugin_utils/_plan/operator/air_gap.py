@@ -15,6 +15,7 @@ from .releases import Span
 from .situation import Share, Situation, refusal
 
 NFD_IMAGE = "nfd/node-feature-discovery"
+ORIGINS = {"nvidia/": "nvcr.io", NFD_IMAGE: "registry.k8s.io"}  # by how an image's path starts
 _TOP, _K8S, _CLOUD = "nvidia", "nvidia/k8s", "nvidia/cloud-native"
 
 # A mirror keeps each image's path. These are the sections that have one, with the releases that use that path.

@@ -21,15 +21,9 @@ def is_local(chart: str) -> bool:
     return chart.startswith(("/", "~", "."))
 
 
-def _installed_version(observed: Observed) -> str | None:
-    is_the_chart = at(observed.release, "chart") == CHART
-    version: str | None = at(observed.release, "version") if is_the_chart else at(observed.cluster, "operator.version")
-    return version
-
-
 def version(observed: Observed) -> str:
     """An installed one is kept unless a newer one is asked for."""
-    installed, asked = _installed_version(observed), asked_version(observed)
+    installed, asked = observed.installed_version, asked_version(observed)
     if installed or at(observed.cluster, "operator"):
         return asked if asked and installed and numbers(asked) > numbers(installed) else installed or ""
     supported = releases.supported_on(at(observed.cluster, "kubernetes_version"))
@@ -38,7 +32,7 @@ def version(observed: Observed) -> str:
 
 class ByHelm(Installer):
     def __init__(self, now: Situation, derived: dict[str, Any], last: dict[str, Any]) -> None:
-        self._installed = _installed_version(now.observed)
+        self._installed = now.installed_version
         super().__init__(
             now, derived, last, is_upgrading=bool(now.existing and self._installed and now.version != self._installed)
         )
@@ -85,12 +79,21 @@ class ByHelm(Installer):
         sent = at(self.now.release, "policy")
         return list(policy_values.edited(sent, self.now.policy)) if sent else []
 
+    def _claimed(self) -> dict[str, Any]:
+        return dict(leaves(policy_values.as_spec(self.now.asked)))
+
+    def _reverted(self) -> list[str]:
+        claimed, live = self._claimed(), dict(leaves(self.now.policy))
+        return [path for path in self._edits() if path in claimed and not is_within(claimed[path], live[path])]
+
     def helm(self) -> dict[str, Any] | None:
         release = self.now.release
         if not self.is_due:
             return None
         retry = {RETRY_KEY: release["revision"]} if release and release["status"] != "deployed" else {}
-        takes_back = bool(self._edits()) and self.now.installed.get("helm_version", 3) >= 4
+        takes_back = (
+            set() < set(self._edits()) <= set(self._claimed()) and self.now.installed.get("helm_version", 3) >= 4
+        )
         return {**self.chart(), "release_values": {**self.values, **retry}, "force_conflicts": takes_back}
 
     def steps(self) -> list[str]:
@@ -160,8 +163,16 @@ class ByHelm(Installer):
         now, sent = self.now, at(self.now.release, "policy")
         if not sent or not now.policy or at(now.release, "status") != "deployed":
             return
-        claimed = dict(leaves(policy_values.as_spec(now.asked)))
-        if self.is_due and (edits := [path for path in self._edits() if path not in claimed]):
+        if not self.is_due and (overridden := self._reverted()):
+            cause = "These values of yours aren't in force, as the ClusterPolicy's fields were changed directly."
+            yield warning(
+                "clusterpolicy-edited",
+                "cluster",
+                cause=cause,
+                remedy="Undo the edit, or change your value.",
+                evidence=overridden[:10],
+            )
+        if self.is_due and (edits := [path for path in self._edits() if path not in self._claimed()]):
             cause = "These fields of the ClusterPolicy were changed behind Helm's back, and an upgrade would undo them or fail."
             yield refusal(
                 "clusterpolicy-edited", cause, "Give each the value that you want in gpu_operator_values.", edits

@@ -68,10 +68,15 @@ class ByOlm(Installer):
         self._installed = _version_of(at(self._subscriptions[GPU_OPERATOR], "installed"))
         self._lacks_nfd = not (now.existing or now.cluster["has_nfd"] or self._openshift["has_nfd_instance"])
         self._installs = {
-            **({NFD: self._nfd_csv(now)} if self._lacks_nfd and not at(self._subscriptions[NFD], "installed") else {}),
+            **(
+                {NFD: self._nfd_csv(now)}
+                if self._lacks_nfd and not at(self._subscriptions[NFD], "has_succeeded")
+                else {}
+            ),
             **(
                 {GPU_OPERATOR: f"{GPU_OPERATOR}.{now.version}"}
-                if self._installed != now.version or not now.version
+                if self._installed != now.version
+                or not (now.existing or at(self._subscriptions[GPU_OPERATOR], "has_succeeded"))
                 else {}
             ),
         }
@@ -79,8 +84,10 @@ class ByOlm(Installer):
 
     def _nfd_csv(self, now: Situation) -> str:
         offer = _offer(now.observed, NFD)
-        return at(self._subscriptions[NFD], "starting") or (
-            offer["channels"][offer["default_channel"]][0] if offer else NFD
+        return (
+            at(self._subscriptions[NFD], "installed")
+            or at(self._subscriptions[NFD], "starting")
+            or (offer["channels"][offer["default_channel"]][0] if offer else NFD)
         )
 
     def _example(self, package: str, kind: str) -> Object:
@@ -136,7 +143,7 @@ class ByOlm(Installer):
 
     def _subscribing(self, package: str, csv: str) -> Iterator[Object]:
         namespace, offer = self._namespace(package), _offer(self.now.observed, package)
-        if not offer:
+        if not offer or csv == at(self._subscriptions[package], "installed"):
             return
         metadata = {"name": at(self._subscriptions[package], "name") or package, "namespace": namespace}
         yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}

@@ -11,8 +11,9 @@ from typing import Any
 
 from ....module_utils._cluster.slim import HOLD_ANNOTATION
 from ....module_utils._cluster.summary import Node
+from ....module_utils._diagnosis.finding import Finding
 from ..ownership import DEPLOY_DRIVER, OPTED_OUT
-from .situation import Share, Situation, names
+from .situation import Share, Situation, names, refusal
 
 PRESENT = "nvidia.com/gpu.present"
 _OPERANDS = "nvidia.com/gpu.deploy.operands"
@@ -26,6 +27,21 @@ def _release(value: str) -> dict[str, Any]:
 def is_left_out(node: Node) -> bool:
     """By someone else, on purpose."""
     return node["labels"].get(_OPERANDS) == "false" and not node["is_held"]
+
+
+def _contradicted(now: Situation) -> list[Finding]:
+    """A host would refuse this itself. Without one to ask, the label of a node in service tells who has its driver."""
+    served = (node for node in now.own_nodes if node["resources"] and now.members[node["name"]].is_node_only)
+    labelled = [
+        node for node in served if now.existing and now.owners.operator_has_driver and DEPLOY_DRIVER in node["labels"]
+    ]
+    wrong = [
+        node["name"]
+        for node in labelled
+        if now.node_owners[node["name"]].operator_has_driver == (node["labels"][DEPLOY_DRIVER] in OPTED_OUT)
+    ]
+    cause = "gpuready_driver_owner names the other owner than these nodes' drivers have, and site changes no owner."
+    return [refusal("owner-conflict", cause, "Leave gpuready_driver_owner at auto.", wrong)] if wrong else []
 
 
 def share(now: Situation) -> Share:
@@ -51,4 +67,6 @@ def share(now: Situation) -> Share:
     # A node that is down stays held, as the operator may not have marked it.
     up = {node["name"] for node in now.own_nodes if node["is_ready"]}
     work = {"hold_nodes": first, "release_nodes": {name: patch for name, patch in then.items() if name in up}}
-    return Share(steps=steps, work={step: {"nodes": nodes} for step, nodes in work.items() if nodes})
+    return Share(
+        findings=_contradicted(now), steps=steps, work={step: {"nodes": nodes} for step, nodes in work.items() if nodes}
+    )

@@ -1,4 +1,4 @@
-"""NVIDIADriver objects. They inherit from the ClusterPolicy, so that one registry, proxy and CA reach them all."""
+"""NVIDIADriver objects. They inherit the operator's driver settings, so that one registry, proxy and CA reach them all."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ IMMUTABLE = {"driverType": "gpu", "usePrecompiled": False}
 
 
 def inherited(policy: Object, version: str) -> dict[str, Any]:
-    """From the live spec, so that edits made to it directly are carried over too."""
+    """What is set in a ClusterPolicy's spec, as an NVIDIADriver says it."""
     sources = {name: source for name, (span, source) in _FIELDS.items() if source and version in span}
     spec = nested(
         {name: value for name, source in {**sources, **_NAMED_OTHERWISE}.items() if (value := at(policy, source))}

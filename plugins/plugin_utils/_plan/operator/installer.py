@@ -12,18 +12,20 @@ from ..._data import at
 from ..model import Observed
 from .situation import MARK, Situation, deferred, refusal
 
-# A change to these restarts no driver and no runtime. The move to pools asks for consent itself.
+# A change to these restarts no driver and no runtime.
 _HARMLESS = (
-    *("dcgm", "gfd.", "nodeStatusExporter.", "devicePlugin.config.", "migManager.config.", f"{MARK}."),
-    *(
-        "driver.nvidiaDriverCRD.",
-        "driver.useNvidiaDriverCRD",
-        "operator.resources.",
-        "operator.logging.",
-    ),
+    "dcgm",
+    "gfd.",
+    "nodeStatusExporter.",
+    "devicePlugin.config.",
+    "migManager.config.",
+    "operator.resources.",
+    "operator.logging.",
+    f"{MARK}.",
 )
+_OF_THE_MOVE = ("driver.nvidiaDriverCRD.", "driver.useNvidiaDriverCRD")  # which asks for consent itself
 # A change to these reaches the GPUs of running pods, or restarts every operand, even where the hosts own the rest.
-_HARMFUL_ANYWHERE = ("mig.strategy", "daemonsets.", "devicePlugin.enabled")
+_HARMFUL_ANYWHERE = ("mig.strategy", "daemonsets.", "devicePlugin.enabled", "sandboxWorkloads.", "hostPaths.")
 
 
 def asked_version(observed: Observed) -> str | None:
@@ -59,6 +61,10 @@ class Installer:
     def findings(self) -> list[Finding]:
         raise NotImplementedError
 
+    def _reverted(self) -> list[str]:
+        """The fields whose direct edits the install would undo."""
+        return []
+
     def create(self) -> list[Object]:
         return []
 
@@ -91,7 +97,8 @@ class Installer:
         existing = self.now.existing
         if not existing:
             return False
-        risky = [path for path in self.changes if not path.startswith(_HARMLESS)]
+        harmless = _HARMLESS if at(self.now.policy, "driver.useNvidiaDriverCRD") else (*_HARMLESS, *_OF_THE_MOVE)
+        risky = [path for path in (*self.changes, *self._reverted()) if not path.startswith(harmless)]
         if (existing["driver"] or existing["toolkit"]) and (risky or self.is_upgrading):
             return True
         return existing["cdi"] != self.now.owners.cdi or any(path.startswith(_HARMFUL_ANYWHERE) for path in risky)

@@ -81,6 +81,26 @@ def _instances(node: Node, member: Member, name: str) -> list[mig.Layout]:
         ) from None
 
 
+def _is_divided_by_hand(node: Node, member: Member) -> bool:
+    gpus = member.snapshot["gpus"] if member.snapshot else []
+    return MIG_LAYOUT not in node["labels"] and any(each["mig"] == "enabled" for each in gpus)
+
+
+def _unclaimed(now: Situation) -> Iterator[Finding]:
+    """The operator labels a new node all-disabled, and its MIG manager then removes the instances."""
+    is_on = at(now.asked, "migManager.enabled", default=at(now.policy, "migManager.enabled", default=True))
+    for node in now.own_nodes if is_on else []:
+        member = now.members[node["name"]]
+        is_settled = (
+            member.settings["gpu_operator_mig_layout"] == mig.DISABLED and member.settings["gpuready_allow_disruption"]
+        )
+        is_declared = member.settings["gpu_operator_mig_layout"] not in (None, mig.DISABLED)
+        if _is_divided_by_hand(node, member) and node["stage"] != "ready" and not (is_settled or is_declared):
+            cause = "MIG was set up on the host by hand, and the operator's MIG manager would undo that."
+            remedy = "Give the value migManager.enabled: false; or set gpu_operator_mig_layout and gpuready_allow_disruption."
+            yield error("driver-in-use", node["name"], cause=cause, remedy=remedy)
+
+
 def _check_sharing(node: Node, member: Member, wish: Wish, is_partitioned: bool) -> None:
     if wish.method != "mps":
         return
@@ -109,7 +129,7 @@ class Layouts:
         self._now = now
         wishes = ((node, wish_of(now.members[node["name"]].settings)) for node in now.own_nodes)
         self._wishes = [(node, wish) for node, wish in wishes if wish]
-        self.share = Share()
+        self.share = Share(findings=list(_unclaimed(now)))
         self.resources: dict[str, dict[str, int]] = {}
         self.unknown: list[str] = []  # nodes whose GPUs only GPU Feature Discovery can tell
         self.needs_values = False  # that the operator doesn't have yet
@@ -160,7 +180,10 @@ class Layouts:
         if not member.snapshot and not (PRODUCT in node["labels"] and _COUNT in node["labels"]):
             self.unknown.append(node["name"])
             return
-        offered = self._offered(node, _instances(node, member, layout))
+        # A layout that someone else chose may have a name of their own. Then only the resources' names are known.
+        is_counted = bool(wish.mig) or layout == mig.DISABLED
+        theirs = {name.removesuffix(".shared"): 0 for name in node["resources"] or [_GPU]}
+        offered = self._offered(node, _instances(node, member, layout)) if is_counted else theirs
         labels: dict[str, str | None] = {}
         if layout != node["labels"].get(MIG_LAYOUT, mig.DISABLED):
             # The state doesn't say which layout it is of.
@@ -169,9 +192,12 @@ class Layouts:
             key, self._entries[key] = _sharing(wish, sorted(offered))
             labels |= {_SHARING: key} if key != node["labels"].get(_SHARING, _WHOLE) else {}
         # Sharing that isn't this run's to decide multiplies the counts by a number that it doesn't know.
-        if wish.method or not (
-            _SHARING in node["labels"] or at(self._now.policy, "devicePlugin.config.default") not in (None, "", _WHOLE)
-        ):
+        is_shared = _SHARING in node["labels"] or at(self._now.policy, "devicePlugin.config.default") not in (
+            None,
+            "",
+            _WHOLE,
+        )
+        if is_counted and (wish.method or not is_shared):
             suffix = ".shared" if wish.renames and wish.replicas > 1 else ""
             self.resources[node["name"]] = {name + suffix: count * wish.replicas for name, count in offered.items()}
         self._patches |= {node["name"]: labels} if labels else {}
@@ -181,8 +207,8 @@ class Layouts:
         is_mps = _SHARING in labels and any(
             str(each).startswith("mps") for each in (labels[_SHARING], node["labels"].get(_SHARING))
         )
-        may_disrupt = self._now.is_first_install or member.settings["gpuready_allow_disruption"]
-        if (MIG_LAYOUT in labels or is_mps) and node["resources"] and not may_disrupt:
+        is_in_use = node["name"] in self._now.in_service or (MIG_LAYOUT in labels and _is_divided_by_hand(node, member))
+        if (MIG_LAYOUT in labels or is_mps) and is_in_use and not member.settings["gpuready_allow_disruption"]:
             cause = "A change of MIG layout, or to or from MPS, takes the GPUs from the pods that have them."
             yield error(
                 "driver-in-use", node["name"], cause=cause, remedy="Drain the node, and set gpuready_allow_disruption."
@@ -213,7 +239,9 @@ class Layouts:
 
     def _configure_sharing(self) -> None:
         path = "devicePlugin.config.name"
-        is_wished = any(wish.replicas > 1 for _, wish in self._wishes)
+        is_wished = any(wish.replicas > 1 for _, wish in self._wishes) or any(
+            _SHARING in each for each in self._patches.values()
+        )
         if is_wished and self._is_taken(path, _SHARING_MAP, "Sharing"):
             return
         if is_wished or at(self._now.stored, path) == _SHARING_MAP:
@@ -237,11 +265,26 @@ class Layouts:
             return
         if own or at(now.stored, path) == _MIG_MAP:
             before: Object = json.loads(at(now.kept(_MIG_MAP), "data", default={}).get("config.yaml", "{}"))
+            config = mig.config(own | set(before.get("mig-configs", {})) - {mig.DISABLED})
+            coming = {
+                node["name"]: self._patches.get(node["name"], node["labels"]).get(MIG_LAYOUT) for node in now.nodes
+            }
+            if own and (
+                lost := [
+                    f"{name}: {layout}"
+                    for name, layout in coming.items()
+                    if layout and layout not in at(config, "mig-configs")
+                ]
+            ):
+                cause = "A MIG layout of your own replaces the MIG manager's list, and the new one lacks these nodes' layouts."
+                self.share.findings.append(
+                    refusal("layout-invalid", cause, "Give them a gpu_operator_mig_layout too.", lost)
+                )
             self._want(path, _MIG_MAP)
-            self._write(
-                _MIG_MAP,
-                {"config.yaml": json.dumps(mig.config(own | set(before.get("mig-configs", {})) - {mig.DISABLED}))},
-            )
+            self._write(_MIG_MAP, {"config.yaml": json.dumps(config)})
+
+    def changes(self, node: str) -> bool:
+        return node in self._patches
 
     def _steps(self) -> list[str]:
         by_change: dict[str, list[str]] = {}
@@ -255,7 +298,7 @@ class Layouts:
     def batches(self, chosen: Collection[str]) -> list[Batch]:
         """Nodes that aren't in service change together. The others follow, one first."""
         now, changing = self._now, [name for name in self._patches if name in chosen]
-        serving = {node["name"] for node in now.own_nodes if node["resources"] and not now.is_first_install}
+        serving = set(now.in_service)
         idle = [name for name in changing if name not in serving]
         groups = [
             idle,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,11 @@ from ....module_utils._cluster.stages import PCI_LABELS
 from ....module_utils._cluster.summary import Node
 
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
+_CLOUDS_LABELS = (GKE_ACCELERATOR, "kubernetes.azure.com/accelerator", "karpenter.k8s.aws/instance-gpu-manufacturer")
+_INSTANCE_TYPE, _AWS_WITH_NVIDIA = (
+    "node.kubernetes.io/instance-type",
+    re.compile(r"(?!g4ad)(p|gr?)[0-9][\w-]*\.\w*(large|metal)"),
+)
 _GKE_FOLDER = "/home/kubernetes/bin/nvidia"
 
 
@@ -67,4 +73,5 @@ def shows_a_gpu(node: Node) -> bool:
     """Before NFD has run, only a cloud's labels tell."""
     labels = node["labels"]
     by_label = any(labels.get(name) == "true" for name in (*PCI_LABELS, "nvidia.com/gpu.present"))
-    return node["has_gpu"] or by_label or labels.get(GKE_ACCELERATOR, "").startswith("nvidia")
+    by_cloud = any(labels.get(name, "").startswith("nvidia") for name in _CLOUDS_LABELS)
+    return node["has_gpu"] or by_label or by_cloud or bool(_AWS_WITH_NVIDIA.match(labels.get(_INSTANCE_TYPE, "")))

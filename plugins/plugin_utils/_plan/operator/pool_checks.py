@@ -58,7 +58,7 @@ def _can_be_told(now: Situation, specs: dict[str, Object]) -> bool:
 def _of_pool(now: Situation, name: str, spec: Object, nodes: list[Node]) -> Iterator[Finding]:
     by_system: dict[str, list[Node]] = {}
     for node in nodes:
-        by_system.setdefault(ownership.system_of(node, now.members.get(node["name"])), []).append(node)
+        by_system.setdefault(now.system_of(node), []).append(node)
     for system, pool in by_system.items():
         if not any(_wants_driver(now, node) for node in pool):
             cause = f"Every {system} node of NVIDIADriver {name} has its own driver, so the operator would delete and recreate the DaemonSet without end."

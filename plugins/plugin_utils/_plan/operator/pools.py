@@ -12,7 +12,7 @@ from ....module_utils._diagnosis.finding import Finding, warning
 from ....module_utils._operator.olm import GPU_OPERATOR
 from ..._data import at
 from .. import ownership
-from . import applied, driver_specs, pool_checks, releases
+from . import applied, driver_specs, policy_values, pool_checks, releases
 from .situation import Share, Situation, deferred, is_managed, refusal
 
 SWITCH, _DEFAULT_SWITCH = "driver.nvidiaDriverCRD.enabled", "driver.nvidiaDriverCRD.deployDefaultCR"
@@ -27,7 +27,9 @@ class Pools:
         self._live = {objects.name(each): each for each in now.installed.get("drivers", [])}
         self._listed = {each["name"]: each["spec"] for each in now.settings["gpu_operator_drivers"]}
         self._are_in_use = bool(at(now.policy, "driver.useNvidiaDriverCRD"))
-        self._systems_differ = len(ownership.systems_of(now.nodes, now.members)) > 1 and not now.is_openshift
+        self._systems_differ = (
+            len(ownership.systems_of(now.nodes, now.members, now.version)) > 1 and not now.is_openshift
+        )
         is_asked = at(now.asked, SWITCH, default=at(now.asked, "driver.useNvidiaDriverCRD"))
         is_wanted = self._are_in_use or self._listed or is_asked or (now.is_first_install and self._systems_differ)
         self._is_refused = is_asked is False and bool(is_wanted)
@@ -71,7 +73,9 @@ class Pools:
             now.installed, f"openshift.packages.{GPU_OPERATOR}.subscription.examples.NVIDIADriver.spec", default={}
         )
         image = {name: example[name] for name in ("repository", "image", "version") if name in example}
-        base = [image, driver_specs.inherited(now.policy, now.version)]
+        # From v26.7.0 the chart leaves the driver's values out of a ClusterPolicy that uses pools.
+        by_values = policy_values.as_spec(at(now.release, "driver_values", default={}))
+        base = [image, *(driver_specs.inherited(each, now.version) for each in (now.policy, by_values))]
         found = {}
         for name, spec in self._specs.items():
             live = self._live.get(name)
@@ -166,7 +170,7 @@ class Pools:
             cause = "Moving to NVIDIADrivers evicts the GPU pods of one node after another."
             yield refusal("driver-in-use", cause, "Stop them, or set gpuready_allow_disruption.", pods)
 
-    def share(self, tolerations: list[Object], *, has_new_nodes: bool) -> Share:
+    def share(self, tolerations: list[Object], *, may_differ: bool) -> Share:
         now, found = self._now, Share(findings=list(self._faults()))
         if not self.are_wanted:
             if self._systems_differ and now.owners.operator_has_driver:
@@ -182,7 +186,7 @@ class Pools:
             name for name, each in self._live.items() if is_managed(each) and name not in {*self._specs, *self._others}
         ]
         in_force = self._in_force(tolerations)
-        if stale or retired or has_new_nodes or not self._are_in_use:
+        if stale or retired or may_differ or not self._are_in_use:
             found.findings += pool_checks.findings(
                 now, in_force, new=[name for name in self._listed if name not in self._live]
             )

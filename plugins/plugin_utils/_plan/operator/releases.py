@@ -34,6 +34,14 @@ class Span:
         return self.first <= (numbers(version) or NEWEST_SERIES) < self.gone
 
 
+def system_tag(name: str, release: str, operator: str) -> str:
+    """What ends the tag of a driver's image. Newer operators drop the minor release of more systems."""
+    major = release.partition(".")[0]
+    since_26_3 = name == "rocky" or (name == "rhel" and numbers(major) >= (10,))
+    is_short = operator in Span(first=(26, 3) if since_26_3 else (26, 7)) and name in ("rhel", "rocky", "ol")
+    return name + (major if is_short else release)
+
+
 def supported_on(version: str, platform: str = "kubernetes") -> list[str]:
     minor = numbers(version)[:2]
     return [release for release, spans in _SUPPORTED.items() if spans[platform][0] <= minor <= spans[platform][1]]

@@ -45,3 +45,11 @@ def share(now: Situation, expected: Collection[str]) -> Share:
         steps["recreate_policy"] = "if that doesn't help, recreate the ClusterPolicy from a saved copy"
     found.steps, found.work = list(steps.values()), dict.fromkeys(steps, work)
     return found
+
+
+def leftover(now: Situation) -> Share:
+    """The copy from a repair that was cut off, where there is no ClusterPolicy to restore or no operator to serve it."""
+    if not now.installed.get("has_saved_policy"):
+        return Share()
+    work = {"namespace": now.namespace, "has_operator": bool(now.existing)}
+    return Share(steps=["clear away the saved copy of the ClusterPolicy"], work={"restore_policy": work})

@@ -60,9 +60,12 @@ class Situation:
         )
         self.is_openshift = bool(self.installed.get("openshift"))
         self.is_first_install = observed.earlier["is_first_install"] if observed.earlier else not self.existing
+        self.installed_version = observed.installed_version
+        offering = [node["name"] for node in cluster["nodes"] if node["resources"]]
+        self.in_service = observed.earlier["in_service"] if observed.earlier else offering
         self.nodes = ownership.gpu_nodes(observed, cluster, members)
         self.owners = ownership.decide(observed, cluster, members, version)
-        self.node_owners = ownership.by_node(observed, cluster, members, self.owners)
+        self.node_owners = ownership.by_node(observed, cluster, members, self.owners, version)
 
     @cached_property
     def is_ours(self) -> bool:
@@ -92,6 +95,9 @@ class Situation:
 
     def is_at_least(self, version: tuple[int, ...]) -> bool:
         return not numbers(self.version) or numbers(self.version) >= version
+
+    def system_of(self, node: Node) -> str:
+        return ownership.system_of(node, self.members.get(node["name"]), self.version)
 
     def kept(self, name: str) -> Object | None:
         """One of the collection's own ConfigMaps and Secrets."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils._diagnosis.finding import Finding, warning
+from ....module_utils._versions import numbers
 from ..._data import at
 from .. import ownership
 from . import platforms, toolkit_env
@@ -17,9 +18,15 @@ def _toolkit_needs(now: Situation) -> list[toolkit_env.Needs]:
     return [toolkit_env.needs(node, runtimes.get(node["name"]), now.version) for node in now.nodes]
 
 
+def _needs_other_paths(now: Situation) -> bool:
+    """An upgrade to the toolkit that writes drop-ins, which reads the same variables differently."""
+    installed = numbers(now.installed_version)
+    return now.owners.toolkit == "operator" and () < installed < toolkit_env.FIRST_WITH_DROP_IN <= numbers(now.version)
+
+
 def _toolkit_env(now: Situation, needs: list[toolkit_env.Needs]) -> list[dict[str, Any]]:
     """A running toolkit keeps its paths: a change restarts the runtime of every node."""
-    if now.is_first_install and not (now.existing and not now.members):
+    if _needs_other_paths(now) or (now.is_first_install and (now.members or not now.existing)):
         return [{"name": name, "value": value} for name, value in toolkit_env.agreed(needs).items()]
     return [
         each for name, each in toolkit_env.by_name(at(now.stored, "toolkit.env")).items() if name in toolkit_env.NAMES
@@ -56,10 +63,12 @@ def _owner_findings(now: Situation) -> Iterator[Finding]:
 def _toolkit_findings(now: Situation, needs: list[toolkit_env.Needs]) -> Iterator[Finding]:
     asked, stored = at(now.asked, "toolkit.env"), toolkit_env.by_name(at(now.stored, "toolkit.env"))
     # Those that a working cluster has already aren't this run's doing.
-    is_working = now.existing and all(node["stage"] == "ready" for node in now.own_nodes)
+    is_working = (
+        now.existing and not _needs_other_paths(now) and all(node["stage"] == "ready" for node in now.own_nodes)
+    )
     new = [each for name, each in toolkit_env.by_name(asked).items() if not (is_working and stored.get(name) == each)]
     yield from toolkit_env.harmful(new, needs)
-    if now.owners.toolkit == "operator" and now.is_first_install:
+    if now.owners.toolkit == "operator" and (now.is_first_install or _needs_other_paths(now)):
         yield from toolkit_env.conflicts(needs, now.version)
     elif now.owners.toolkit == "operator" and "CONTAINERD_SOCKET" not in toolkit_env.by_name(asked):
         yield from toolkit_env.misdirected(at(now.existing, "toolkit_socket"), needs)
@@ -78,7 +87,12 @@ def _platform_findings(now: Situation, platform: platforms.Platform) -> Iterator
         f"{node['name']} runs {node['os_image']}" for node in now.nodes if platforms.of(node) is not platform
     ]:
         cause = f"The operator's settings for {platform.os_image} hold for every GPU node, and not all run it."
-        yield refusal("mixed-os-nodes", cause, "Use one system on the GPU nodes.", others)
+        yield refusal(
+            "mixed-os-nodes",
+            cause,
+            "Use one system on the GPU nodes. If some of these have no GPU, list those that do with gpuready_host_access: false.",
+            others,
+        )
 
 
 def _rival_plugins(now: Situation) -> Iterator[Finding]:
@@ -102,6 +116,7 @@ def share(now: Situation) -> Share:
     needs = _toolkit_needs(now)
     found = Share(findings=[*_owner_findings(now), *_toolkit_findings(now, needs)])
     if not now.is_ours:
+        found.values = {"toolkit.env": env} if _needs_other_paths(now) and (env := _toolkit_env(now, needs)) else {}
         return found
     found.values = {
         "driver.enabled": now.owners.operator_has_driver,

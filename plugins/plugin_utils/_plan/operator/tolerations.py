@@ -55,13 +55,17 @@ def _wanted(now: Situation, path: str) -> list[Object] | None:
 
 def _for_deployments(now: Situation) -> dict[str, Any]:
     """They run anywhere, unless every node is tainted."""
+    taints = [each for node in now.nodes for each in lasting(node)]
     if now.existing:
+        stored = {path: found for path in _DEPLOYMENTS if (found := at(now.stored, path))}
         return {
-            path: stored for path in _DEPLOYMENTS if at(now.asked, path) is None and (stored := at(now.stored, path))
+            path: _covering(
+                at(now.asked, path, default=found), [each for each in taints if not untolerated([each], found)]
+            )
+            for path, found in stored.items()
         }
     if any(not untolerated(lasting(node), []) for node in now.cluster["nodes"]):
         return {}
-    taints = [each for node in now.nodes for each in lasting(node)]
     return {path: _covering(at(now.asked, path, default=[_CONTROL_PLANE]), taints) for path in _DEPLOYMENTS}
 
 

@@ -17,7 +17,7 @@ Env = dict[str, str]
 
 NAMES = ("CONTAINERD_SOCKET", "CONTAINERD_CONFIG", "RUNTIME_CONFIG_SOURCE", "RUNTIME_DROP_IN_CONFIG")
 
-_FIRST_WITH_DROP_IN = (25, 10)
+FIRST_WITH_DROP_IN = (25, 10)
 _FIRST_FOR_CONFIG_VERSION_3 = (24, 9, 2)
 _BLIND_TO_BUNDLED_CONTAINERD = (24, 9, 0)
 _NO_ONES_CONFIG = "/run/gpuready/containerd.toml"  # for where the toolkit must write a root config, and must spoil none
@@ -55,7 +55,7 @@ def needs(node: Node, runtime: Runtime | None, operator: str) -> Needs:
     if distribution.engine != "containerd":
         return Needs(node["name"], {})
     paths, containerd = _paths(distribution, runtime), numbers(node["runtime"])
-    writes_drop_in = numbers(operator) >= _FIRST_WITH_DROP_IN
+    writes_drop_in = numbers(operator) >= FIRST_WITH_DROP_IN
     env = {**distribution.toolkit_env, **(distribution.toolkit_env_from_25_10 if writes_drop_in else {})}
     found = Needs(node["name"], {name: value.format(**paths) for name, value in env.items()})
     found.is_discovered = distribution.method == "discovery"
@@ -135,6 +135,9 @@ def harmful(users: Any, nodes: list[Needs]) -> Iterator[Finding]:
         if name in ("CONTAINERD_CONFIG", "RUNTIME_CONFIG") and value.endswith(".tmpl"):
             cause = f"{name} names a template. The toolkit would replace it with a file that has no CNI settings."
             yield error("containerd-template-clobbered", "cluster", cause=cause, remedy=remedy)
+        elif name == "CONTAINERD_CONFIG" and value == agreed(nodes).get("RUNTIME_DROP_IN_CONFIG"):
+            cause = f"{name} names the drop-in, as it had to before v25.10. This toolkit would break the node with it."
+            yield error("containerd-paths-wrong", "cluster", cause=cause, remedy=remedy)
         elif name.endswith("_RESTART_MODE") and value == "systemd" and socket != PLAIN.socket:
             cause = f"{name}=systemd restarts the unit containerd, which isn't the runtime of these nodes."
             yield error("containerd-paths-wrong", "cluster", cause=cause, remedy=remedy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,11 @@ _HARMFUL = {
 }
 
 
+_FREE_FORM = re.compile(
+    r"(?i)\.(data|\w*labels|annotations|nodeSelector|featureGates)\."
+)  # their keys are the user's own
+
+
 def _invalid(path: str, must_be: str) -> Finding:
     return refusal("value-invalid", f"The value {path} must be {must_be}.", "Correct it. Nothing was changed.")
 
@@ -28,7 +34,11 @@ def _invalid(path: str, must_be: str) -> Finding:
 def shapes(values: Mapping[str, Any], prefix: str = "") -> Iterator[Finding]:
     for path, value in leaves(values, prefix):
         key = path.rpartition(".")[2]
-        if value is None or ".data." in path or (path.startswith("node-feature-discovery.") and key != "tolerations"):
+        if (
+            value is None
+            or _FREE_FORM.search(path)
+            or (path.startswith("node-feature-discovery.") and key != "tolerations")
+        ):
             continue
         if path in keys.SECTIONS:
             yield _invalid(path, "a mapping")
@@ -60,9 +70,22 @@ def _harmful(now: Situation) -> Iterator[Finding]:
         yield refusal("value-harmful", cause, "Remove that value.")
     nfd = at(now.asked, "nfd.enabled")
     has_own = now.release and at(now.stored, "nfd.enabled", default=True)
-    if nfd is True and now.cluster["has_nfd"] and not has_own and not now.is_openshift:
+    if (
+        nfd is True
+        and now.cluster["has_nfd"]
+        and not has_own
+        and (now.release or not now.existing)
+        and not now.is_openshift
+    ):
         cause = "nfd.enabled would add a second Node Feature Discovery, and the two would undo each other's labels."
         yield refusal("value-harmful", cause, "Remove that value. The cluster's own is used.")
+    if nfd is False and not (
+        now.existing or now.is_openshift or now.cluster["has_nfd"] or any(node["has_gpu"] for node in now.nodes)
+    ):
+        cause = (
+            "nfd.enabled is off and the cluster has no Node Feature Discovery, so the operator would find no GPU node."
+        )
+        yield refusal("nfd-labels-missing", cause, "Remove that value.")
     if nfd is False and has_own and now.existing:
         cause = "Switching nfd.enabled off takes the nodes' labels, and with them every operand."
         yield refusal("value-harmful", cause, "Remove that value.")

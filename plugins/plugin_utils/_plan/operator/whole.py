@@ -9,7 +9,7 @@ from typing import Any
 from ....module_utils._cluster.summary import Summary
 from ....module_utils._diagnosis.finding import Finding
 from ....module_utils._versions import numbers
-from ..._data import at, deep_merge, nested
+from ..._data import at, nested
 from ..model import Member, Observed, Owners
 from . import (
     air_gap,
@@ -38,6 +38,15 @@ def malformed(observed: Observed) -> list[Finding]:
     ]
 
 
+def _over_stock(now: Situation, ours: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the chart's whole values file would else cancel these with its blanks and its own registries."""
+
+    def is_stock(value: Any) -> bool:
+        return value in ("", []) or (isinstance(value, str) and value.startswith(tuple(air_gap.ORIGINS.values())))
+
+    return {path: value for path, value in ours.items() if not path.endswith(".env") and is_stock(at(now.asked, path))}
+
+
 class OperatorPlan:
     def __init__(self, observed: Observed, cluster: Summary, members: dict[str, Member]) -> None:
         is_openshift = bool(observed.installed.get("openshift"))
@@ -47,17 +56,26 @@ class OperatorPlan:
         self._stack, self._tolerations, pools = stack.share(now), tolerations.share(now), Pools(now)
 
         derived = nested({**self._stack.values, **self.air_gap.values, **self.layouts.share.values, **pools.values()})
+        last = {**self._tolerations.values, **_over_stock(now, {**self.air_gap.values, **self.layouts.share.values})}
         way = by_olm.ByOlm if is_openshift else by_helm.ByHelm
-        self.installer: Installer = way(now, derived, nested(self._tolerations.values))
-        self.move = Share()
-        if pools.is_moving and self.installer.is_upgrading and self.installer.is_due:
-            # The old operator would delete every driver pod on seeing the switch.
-            self.installer = way(now, derived, deep_merge(nested(self._tolerations.values), nested({SWITCH: False})))
-            self.move.steps.append("once the new operator has taken over, switch it to NVIDIADrivers")
+        self.installer: Installer = way(now, derived, nested(last))
+        self.handover = Share()
+        is_handing_over = now.installed.get("is_handing_over")
+        if is_handing_over and not self.installer.is_upgrading:
+            self.handover = Share(steps=["wait until the new operator has taken over"], work=self.installer.settling())
+        # The old operator would delete every driver pod on seeing the switch.
+        self.postpones_move = (
+            pools.is_moving and self.installer.is_due and bool(self.installer.is_upgrading or is_handing_over)
+        )
+        if self.postpones_move:
+            self.installer = way(now, derived, nested({**last, SWITCH: False}))
+            self.handover.steps.append("once the drivers have come to rest, switch to NVIDIADrivers")
         in_force = at(
             self.installer.values, tolerations.OPERANDS, default=at(now.policy, tolerations.OPERANDS, default=[])
         )
-        self.pools = pools.share(in_force, has_new_nodes=any(node["stage"] != "ready" for node in now.own_nodes))
+        self.pools = pools.share(
+            in_force, may_differ=self.installer.is_due or any(node["stage"] != "ready" for node in now.own_nodes)
+        )
 
     def owners_of(self, node: str) -> Owners:
         values: dict[str, Any] = self.installer.values
@@ -77,7 +95,7 @@ class OperatorPlan:
 
     def findings(self) -> list[Finding]:
         now = self.now
-        shares = (self._stack, self.prerequisites, self.air_gap, self.pools, self.layouts.share)
+        shares = (self._stack, self.prerequisites, self.air_gap, self.driver_labels, self.pools, self.layouts.share)
         too_old = []
         if self.installer.is_due and numbers(now.version) and not now.is_at_least(releases.OLDEST_SERIES):
             cause = f"GPU Operator {now.version} is older than the collection can configure."

@@ -1,5 +1,6 @@
 """Stand-in for GPU Feature Discovery: labels the node with its GPUs' model and number, once."""
 
+import glob
 import os
 import signal
 
@@ -8,7 +9,7 @@ import gpus
 from idle import stay_healthy
 
 stay_healthy()
-node, product, count = os.environ["NODE_NAME"], "NVIDIA-H100-80GB-HBM3", len(gpus.find())
+node, product, count = os.environ["NODE_NAME"], "NVIDIA-H100-80GB-HBM3", len(glob.glob("/dev/nvidia[0-9]*"))
 if os.environ.get("MIG_STRATEGY") == "single":
     for profile, each in gpus.instances().items():
         product, count = f"{product}-MIG-{profile}", count * each

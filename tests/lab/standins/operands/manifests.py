@@ -64,8 +64,12 @@ def _daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy
     }
 
 
+def _mig_strategy(spec):
+    return spec.get("mig", {}).get("strategy", "single")
+
+
 def _plugin_environment(spec):
-    env = {"NVIDIA_VISIBLE_DEVICES": "all", "DEVICE_LIST_STRATEGY": "envvar", "MIG_STRATEGY": spec["mig"]["strategy"]}
+    env = {"NVIDIA_VISIBLE_DEVICES": "all", "DEVICE_LIST_STRATEGY": "envvar", "MIG_STRATEGY": _mig_strategy(spec)}
     if (config := spec["devicePlugin"].get("config", {})).get("name"):
         env |= {"CONFIG_MAP": config["name"], "DEFAULT_CONFIG": config["default"]}
     if spec["cdi"]["enabled"]:
@@ -127,11 +131,10 @@ def daemonsets(spec, system=""):
             "gpu-feature-discovery",
             spec["gfd"],
             "exec gpu-feature-discovery",
-            NVIDIA_VISIBLE_DEVICES="all",
-            MIG_STRATEGY=spec["mig"]["strategy"],
+            MIG_STRATEGY=_mig_strategy(spec),
         )
         yield _daemonset(spec, "gpu-feature-discovery", ["gpu.deploy.gpu-feature-discovery"], gate, main)
-    if spec["migManager"]["enabled"]:
+    if spec.get("migManager", {}).get("enabled"):
         config = spec["migManager"].get("config", {}).get("name", "")
         main = _container("nvidia-mig-manager", spec["migManager"], "exec nvidia-mig-manager", CONFIG_MAP=config)
         yield _daemonset(spec, "nvidia-mig-manager", ["gpu.deploy.mig-manager"], gate, main)

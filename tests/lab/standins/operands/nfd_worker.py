@@ -14,6 +14,7 @@ features = {
     for key in ("ID", "VERSION_ID", "OSTREE_VERSION")
     if key in release
 }
+features["system-os_release.VERSION_ID.major"] = features["system-os_release.VERSION_ID"].partition(".")[0]
 features["kernel-version.full"] = os.uname().release.replace("+", "_").strip("_")
 for vendor in Path("/host-sys/bus/pci/devices").glob("*/vendor"):
     features[f"pci-{vendor.read_text().strip().removeprefix('0x')}.present"] = "true"

@@ -14,7 +14,11 @@ spec:
   dcgm: {enabled: false}
   nodeStatusExporter: {enabled: false}
   {{- $switch := dict "useNvidiaDriverCRD" .Values.driver.nvidiaDriverCRD.enabled }}
+  {{- if and $switch.useNvidiaDriverCRD (semverCompare ">=26.7.0" .Chart.Version) }}
+  driver: {{ merge $switch (pick .Values.driver "enabled" "upgradePolicy") | toJson }}
+  {{- else }}
   driver: {{ merge $switch (omit .Values.driver "nvidiaDriverCRD") | toJson }}
+  {{- end }}
   {{- range list "cdi" "mig" "toolkit" "devicePlugin" "gfd" "dcgmExporter" "migManager" }}
   {{ . }}: {{ index $.Values . | toJson }}
   {{- end }}
