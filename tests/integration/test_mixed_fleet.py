@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from lab import operands, paths
-from lab.client import get, helm_revisions, kubectl, node_labels, playbook, pod_ids, policy, sh, with_helm
+from lab.client import driver_pods, get, helm_revisions, kubectl, node_labels, playbook, pod_ids, policy, sh, with_helm
 from lab.operands import QUICK_PROBE
 
 SCENARIO = "mixed"
@@ -33,11 +33,6 @@ def run(name, hosts, *arguments, helm=3, host_variables=None, **variables):
     (paths.STATE / "ca.pem").write_text("-----BEGIN CERTIFICATE-----\r\nMIIB\r\n-----END CERTIFICATE-----\r\n")
     (paths.STATE / "fleet.yml").write_text(yaml.safe_dump(inventory, sort_keys=False))
     return playbook(name, f"--inventory={paths.STATE / 'fleet.yml'}", *arguments, env=with_helm(helm), **variables)
-
-
-def driver_pods():
-    pods = get("pods", "--namespace=gpu-operator", "--selector=app.kubernetes.io/component=nvidia-driver")["items"]
-    return {pod["spec"]["nodeName"]: pod for pod in pods}
 
 
 def on_the_first_nodes():

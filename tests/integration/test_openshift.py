@@ -6,8 +6,7 @@ import os
 import shutil
 
 from lab import openshift, paths
-from lab.client import apply, get, kubectl, playbook, pod_ids, policy, sh
-from lab.shell import wait_until
+from lab.client import apply, get, kubectl, playbook, pod_ids, policy, sh, spoil_driver
 
 SCENARIO = "uniform"
 NAMESPACE = "--namespace=nvidia-gpu-operator"
@@ -25,20 +24,6 @@ def run(name="site", *arguments, **variables):
         gpuready_kubeconfig=paths.KUBECONFIG,
         **variables,
     )
-
-
-def spoil_the_driver(which):
-    def has_crashed():
-        pods = get("pods", NAMESPACE, "--selector=app=nvidia-driver-daemonset", "--field-selector=spec.nodeName=gpu-2")[
-            "items"
-        ]
-        return any(each["restartCount"] for pod in pods for each in pod["status"].get("containerStatuses", []))
-
-    sh("gpu-2", f"printf '{which}' > /etc/lab-spoilt-pod")
-    kubectl(
-        "delete", "pods", NAMESPACE, "--selector=app=nvidia-driver-daemonset", "--field-selector=spec.nodeName=gpu-2"
-    )
-    wait_until(has_crashed, "the driver's pod to crash")
 
 
 def test_a_mistyped_inventory_is_not_taken_for_an_empty_one():
@@ -85,7 +70,7 @@ def test_a_second_run_changes_nothing():
 
 
 def test_a_repair_stops_at_the_smallest_step_that_helps():
-    spoil_the_driver("")
+    spoil_driver("gpu-2", "")
     others, uid = pod_ids("--field-selector=spec.nodeName=gpu-1"), policy()["metadata"]["uid"]
 
     ran = run(gpu_operator_repair=True, gpuready_allow_disruption=True).succeeded()
@@ -96,7 +81,7 @@ def test_a_repair_stops_at_the_smallest_step_that_helps():
 
 def test_the_policy_is_recreated_last_and_whole():
     kubectl("annotate", "clusterpolicy", "gpu-cluster-policy", "argocd.argoproj.io/tracking-id=gpus")
-    spoil_the_driver("any")
+    spoil_driver("gpu-2", "any")
     before = policy()
 
     run(gpu_operator_repair=True, gpuready_allow_disruption=True, gpu_operator_timeout=8).failed_with("Not ready: ")

@@ -8,6 +8,7 @@ import yaml
 from lab import operands, paths
 from lab.client import (
     cluster_module,
+    driver_pods,
     get,
     helm,
     helm_revisions,
@@ -16,25 +17,20 @@ from lab.client import (
     playbook,
     pod_ids,
     policy,
+    sh,
+    spoil_driver,
     with_helm,
 )
 
 SCENARIO = "uniform"
 PROVEN = {"gpu-1": "proven", "gpu-2": "proven"}
 POOL = [{"name": "training", "spec": {"env": [{"name": "POOL", "value": "training"}]}}]
-# The real upgrade controller looks at its nodes only every two minutes.
-TIMEOUT = 900 if any(operands.supplied("OPERATOR")) else 120
 OLD = {"gpu_operator_chart": operands.OLDER_CHART}
 
 
 def newer_schema():
     (path,) = operands.CHART.glob("crds/*clusterpolicies.yaml")
     return yaml.safe_load(path.read_text())["spec"]["versions"][0]["schema"]
-
-
-def driver_pods():
-    pods = get("pods", "--namespace=gpu-operator", "--selector=app.kubernetes.io/component=nvidia-driver")["items"]
-    return {pod["spec"].get("nodeName"): pod for pod in pods}
 
 
 def test_a_first_run_on_a_working_cluster_keeps_its_values_and_restarts_nothing():
@@ -74,7 +70,7 @@ def test_the_upgrade_brings_its_crds_and_replaces_the_drivers():
         gpu_operator_version="26.7.0",
         gpu_operator_values_files=files,
         gpuready_allow_disruption=True,
-        gpu_operator_timeout=TIMEOUT,
+        gpu_operator_timeout=operands.UPGRADE_SECONDS,
     )
 
     assert ran.succeeded().results == PROVEN
@@ -89,7 +85,9 @@ def test_the_upgrade_brings_its_crds_and_replaces_the_drivers():
 
 
 def test_the_move_to_pools_ends_with_no_orphan_and_no_cordon():
-    ran = playbook("site", env=with_helm(3), gpu_operator_drivers=POOL, gpu_operator_timeout=TIMEOUT).succeeded()
+    ran = playbook(
+        "site", env=with_helm(3), gpu_operator_drivers=POOL, gpu_operator_timeout=operands.UPGRADE_SECONDS
+    ).succeeded()
 
     assert ran.results == PROVEN
     assert [pod["metadata"]["ownerReferences"][0]["name"][:17] for pod in driver_pods().values()] == [
@@ -112,3 +110,17 @@ def test_an_immutable_field_is_refused():
     playbook("plan", gpu_operator_drivers=precompiled, gpuready_allow_disruption=True).failed_with(
         "nvidiadriver-immutable"
     )
+
+
+def test_a_recreated_policy_is_still_helms():
+    spoil_driver("gpu-2", "any")
+    before, usual = policy()["metadata"]["uid"], {"gpu_operator_drivers": POOL, "gpuready_allow_disruption": True}
+    playbook("site", gpu_operator_repair=True, gpu_operator_timeout=3, **usual).failed_with("Not ready: ")
+    sh("gpu-2", "rm /etc/lab-spoilt-pod")
+
+    ran = playbook(
+        "site", gpu_operator_values={"gfd": {"enabled": False}}, gpu_operator_timeout=operands.UPGRADE_SECONDS, **usual
+    )
+
+    assert ran.succeeded().results == PROVEN
+    assert (policy()["metadata"]["uid"] != before, policy()["spec"]["gfd"]["enabled"]) == (True, False)

@@ -2,7 +2,9 @@
 
 import json
 
-from lab.client import helm, helm_revisions, packages, playbook, put, sh
+import pytest
+
+from lab.client import helm, helm_revisions, packages, playbook, put, sh, with_helm
 from lab.delegate import lend_cluster_tools
 
 SCENARIO = "operator-owned"
@@ -47,8 +49,9 @@ def test_the_nodes_are_proven_with_no_variable_about_their_distribution():
     assert sh("rke2", f"[ ! -e {TEMPLATE} ]; cat /var/lib/gpuready/backups/*/config.toml.tmpl") == "version = 2\n"
 
 
-def test_a_second_run_changes_nothing():
-    ran = playbook("site").succeeded()
+@pytest.mark.parametrize("major", [3, 4])
+def test_a_second_run_changes_nothing(major):
+    ran = playbook("site", env=with_helm(major)).succeeded()
 
     assert (set(ran.changed.values()), set(ran.results.values()), helm_revisions()) == ({0}, {"proven earlier"}, 1)
     assert ran.table["k3s"]["DRIVER"].endswith("(operator)")

@@ -11,7 +11,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.operator imp
 from lab.client import kubectl
 from lab.shell import LabError, wait_until
 from support import plans
-from support.fleets import UPSTREAM, VERSIONS, bare, chart_defaults, later_run, values_of
+from support.fleets import UPSTREAM, VERSIONS, bare, chart_defaults, later_run, openshift, values_of
 
 SCENARIO = "control-plane"
 pytestmark = pytest.mark.skipif(not UPSTREAM.is_dir(), reason=f"NVIDIA's CRDs aren't in {UPSTREAM}")
@@ -108,25 +108,8 @@ def test_openshifts_clusterpolicy(version):
     """Only v26.7.0's example is at hand, so the others start from the least that their CRD takes."""
     examples = UPSTREAM / version / "alm-examples.json"
     listed = json.loads(examples.read_text()) if examples.exists() else [policy_of({name: {} for name in REQUIRED})]
-    subscription = {
-        "namespace": "nvidia-gpu-operator",
-        "has_succeeded": True,
-        "installed": f"gpu-operator-certified.{version}",
-        "examples": {each["kind"]: each for each in listed},
-    }
-    packages = {
-        "gpu-operator-certified": {"offers": [], "subscription": subscription},
-        "nfd": {"offers": [], "subscription": None},
-    }
-    openshift = {
-        "version": "4.18.1",
-        "is_upgrading": False,
-        "driver_toolkit": [],
-        "packages": packages,
-        "has_nfd_instance": True,
-    }
 
-    result = first_plan(version, plans.cluster(plans.node(has_gpu=True)), openshift=openshift)
+    result = first_plan(version, plans.cluster(plans.node(has_gpu=True)), openshift=openshift(version, examples=listed))
 
     (policy,) = result["cluster"]["work"]["apply_policy"]["objects"]
     assert policy["spec"]["mig"] == {"strategy": "mixed"}

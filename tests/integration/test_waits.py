@@ -47,6 +47,16 @@ def test_one_that_wants_no_pod():
     assert not wait(name="empty", allow_empty=True)["failed"]
 
 
+def test_a_taint_is_named_long_before_the_time_is_up():
+    kubectl("taint", "node", "gpu-1", "team=vision:NoSchedule")
+    daemonset("tainted")
+
+    waited = wait(name="tainted", nodes=["gpu-1"], timeout=100_000)
+
+    kubectl("taint", "node", "gpu-1", "team-")
+    assert (codes(waited), waited["findings"][0]["evidence"]) == (["taint-not-tolerated"], ["team=vision:NoSchedule"])
+
+
 def test_ready_pods_of_an_old_revision():
     daemonset("stale", "OnDelete")
     assert [node["name"] for node in wait(label_selectors=["app=stale"], timeout=60)["nodes"] if node["ready"]] == [

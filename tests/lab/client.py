@@ -159,6 +159,24 @@ def node_labels(name):
     return get("node", name)["metadata"]["labels"]
 
 
+def driver_pods():
+    pods = get("pods", "--all-namespaces", "--selector=app.kubernetes.io/component=nvidia-driver")["items"]
+    return {pod["spec"].get("nodeName"): pod for pod in pods}
+
+
+def spoil_driver(node, which):
+    """Makes the node's next driver pod crash; with `any`, every one. Returns when it has."""
+
+    def has_crashed():
+        statuses = driver_pods().get(node, {}).get("status", {}).get("containerStatuses", [])
+        return any(each["restartCount"] for each in statuses)
+
+    sh(node, f"printf '{which}' > /etc/lab-spoilt-pod")
+    metadata = driver_pods()[node]["metadata"]
+    kubectl("delete", "pod", f"--namespace={metadata['namespace']}", metadata["name"])
+    wait_until(has_crashed, "the driver's pod to crash")
+
+
 def policy():
     (found,) = get("clusterpolicies")["items"]
     return found

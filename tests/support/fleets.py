@@ -91,6 +91,27 @@ def cluster_only(*nodes, given=None, cluster=None, **facts):
     )
 
 
+def openshift(version, offers=(), examples=(), has_succeeded=True):
+    """With NFD running, and that version of the operator subscribed to."""
+    subscription = {
+        "namespace": "nvidia-gpu-operator",
+        "installed": f"gpu-operator-certified.{version}",
+        "has_succeeded": has_succeeded,
+    }
+    subscription["examples"] = {each["kind"]: each for each in examples}
+    packages = {
+        "gpu-operator-certified": {"offers": list(offers), "subscription": subscription},
+        "nfd": {"offers": [], "subscription": None},
+    }
+    return {
+        "version": "4.18.1",
+        "is_upgrading": False,
+        "driver_toolkit": [],
+        "packages": packages,
+        "has_nfd_instance": True,
+    }
+
+
 def values_of(result):
     assert not result["refused"], result["findings"]
     return result["cluster"]["helm"]["release_values"]

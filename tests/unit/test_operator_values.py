@@ -95,6 +95,7 @@ def test_files_are_merged_in_order_with_env_by_name_and_their_faults_join_the_ot
     ("values", "code"),
     [
         ({"driver": "off"}, "value-invalid"),
+        ({"mig": {"strategy": "Single"}}, "value-invalid"),
         ({"driver": {"enabled": "false"}}, "value-invalid"),
         ({"driver": {"version": 580.10}}, "value-invalid"),
         ({"toolkit": {"env": [{"name": "CONTAINERD_SET_AS_DEFAULT", "value": True}]}}, "value-invalid"),

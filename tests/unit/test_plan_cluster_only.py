@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from support import plans
-from support.fleets import DEPLOY, DRIVER, bare, cluster_only, later_run, own, refusals, serving, values_of
+from support.fleets import DEPLOY, DRIVER, bare, cluster_only, later_run, openshift, own, refusals, serving, values_of
 from support.plans import node, release
 
 RUNNING = {"cluster": {"operator": plans.operator(driver=True, toolkit=True)}, "release": release({})}
@@ -104,25 +104,10 @@ def test_point_releases_are_one_system():
 
 
 def test_an_operator_that_olm_reports_unwell_keeps_its_version():
-    subscription = {
-        "namespace": "gpu-operator",
-        "installed": "gpu-operator-certified.v25.3.0",
-        "has_succeeded": False,
-        "examples": {},
-    }
     offer = {"catalog": "certified-operators", "channels": {"v26.7": ["gpu-operator-certified.v26.7.0"]}}
-    packages = {
-        "gpu-operator-certified": {"offers": [offer], "subscription": subscription},
-        "nfd": {"offers": [], "subscription": None},
-    }
-    openshift = {
-        "version": "4.18.1",
-        "is_upgrading": False,
-        "driver_toolkit": [],
-        "packages": packages,
-        "has_nfd_instance": True,
-    }
 
-    result = later_run(bare(gpuready_allow_disruption=True), release=None, openshift=openshift)
+    result = later_run(
+        bare(gpuready_allow_disruption=True), release=None, openshift=openshift("v25.3.0", [offer], has_succeeded=False)
+    )
 
     assert result["cluster"]["steps"] == ["wait for GPUs on gpu-1", "run a test pod on gpu-1"]

@@ -22,6 +22,7 @@ _HARMFUL = {
 }
 
 
+_CHOICES = {"mig.strategy": ("none", "single", "mixed"), "driver.kernelModuleType": ("auto", "open", "proprietary")}
 _FREE_FORM = re.compile(
     r"(?i)\.(data|\w*labels|annotations|nodeSelector|featureGates)\."
 )  # their keys are the user's own
@@ -46,6 +47,8 @@ def shapes(values: Mapping[str, Any], prefix: str = "") -> Iterator[Finding]:
             yield _invalid(path.rpartition(".")[0], "a list of names and values")
         elif key == "env" and not (is_env(value) and all(isinstance(each.get("value", ""), str) for each in value)):
             yield _invalid(path, "a list of names and values, each value in quotes")
+        elif path in _CHOICES and value not in _CHOICES[path]:
+            yield _invalid(path, f"one of {', '.join(_CHOICES[path])}")
         elif key == "tolerations" and not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
             yield _invalid(path, "a list of tolerations")
         elif key in ("enabled", "deployDefaultCR", "autoUpgrade") and not isinstance(value, bool):
