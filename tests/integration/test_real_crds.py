@@ -114,3 +114,14 @@ def test_openshifts_clusterpolicy(version):
     (policy,) = result["cluster"]["work"]["apply_policy"]["objects"]
     assert policy["spec"]["mig"] == {"strategy": "mixed"}
     send(policy)
+
+
+def test_the_objects_of_kubernetes_own_kinds():
+    on_gke = plans.cluster(plans.node(kubelet_version="v1.34.1-gke.100"))
+    planned = first_plan("v26.7.0", on_gke)["cluster"]
+    namespace, *others = [*planned["create"], *planned["work"]["apply_configuration"]["objects"]]
+    kubectl("create", "--validate=strict", "--filename=-", input=json.dumps(namespace))
+
+    assert {each["kind"] for each in others} == {"ResourceQuota", "ConfigMap"}
+    for each in others:
+        send(each)

@@ -63,13 +63,15 @@ def _saved_at(namespace: str) -> str:
 
 
 def _operands(api: Api, namespace: str) -> list[Object]:
-    """While these last, a new ClusterPolicy would take them for its own, and then lose them."""
-    daemonsets = api.list(snapshot.namespaced_sources(namespace)["daemonsets"].path)
-    return [
-        each
-        for each in daemonsets
-        if any(owner["kind"] == "ClusterPolicy" for owner in each["metadata"].get("ownerReferences", []))
-    ]
+    """The old policy's. An old toolkit that stops after the new one has started would undo its work."""
+    sources = snapshot.namespaced_sources(namespace)
+    daemonsets, pods = (api.list(sources[kind].path) for kind in ("daemonsets", "pods"))
+    live = {each["metadata"]["uid"] for each in daemonsets}
+
+    def is_left(owner: Object) -> bool:
+        return bool(owner["kind"] == "ClusterPolicy" or (owner["kind"] == "DaemonSet" and owner["uid"] not in live))
+
+    return [each for each in (*daemonsets, *pods) if any(map(is_left, each["metadata"].get("ownerReferences", [])))]
 
 
 def restore_policy(api: Api, work: dict[str, Any]) -> dict[str, Any]:

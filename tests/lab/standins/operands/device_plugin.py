@@ -108,11 +108,13 @@ def start(resource, ids):
 def serve(gpus):
     shared = sharing()
     servers = dict(start(resource, ids) for resource, ids in devices(gpus, shared).items())
-    # A restarted kubelet removes the sockets, which tells plugins to register again.
-    while all(path.exists() for path in servers) and sharing() == shared:
-        time.sleep(0.5)
-    for server in servers.values():
-        server.stop(0).wait()
+    try:
+        # A restarted kubelet removes the sockets, which tells plugins to register again.
+        while all(path.exists() for path in servers) and sharing() == shared:
+            time.sleep(0.5)
+    finally:
+        for server in servers.values():
+            server.stop(0).wait()
 
 
 stay_healthy()
