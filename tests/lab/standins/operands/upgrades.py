@@ -35,8 +35,9 @@ def advance(namespace, nodes, daemonsets):
         if not pod or not has_successor:
             continue
         if not _is_old(pod, generations):
-            is_up = any(each["ready"] for each in pod["status"].get("containerStatuses", []))
-            _move(node, RESTARTING if state == RESTARTING and not is_up else DONE)
+            # The real one was recorded leaving a node whose first pod crashes without a state.
+            if any(each["ready"] for each in pod["status"].get("containerStatuses", [])):
+                _move(node, DONE)
         elif state == RESTARTING:
             api.delete(f"{folder}/{pod['metadata']['name']}")
         else:
