@@ -19,6 +19,12 @@ class ActionModule(ControllerAction):
         unexplained = error(
             "host-change-failed", variables["inventory_hostname"], cause=cause, remedy=remedy, evidence=said
         )
+        if "rebooted" in failed:
+            cause, remedy = (
+                "The host hasn't come back from its reboot.",
+                "Look at its console. Once it is up, run again.",
+            )
+            unexplained = error("reboot-failed", "host", cause=cause, remedy=remedy, evidence=said)
         findings = [
             {**each, "subject": variables["inventory_hostname"]} for each in failed.get("findings") or [unexplained]
         ]

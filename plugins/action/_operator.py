@@ -6,10 +6,19 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..plugin_utils import _pulse
 from ..plugin_utils._action import Action
 from ..plugin_utils._plan.observed import registered
 
-_SAFE = ("changed", "installed", "images", "deleted")  # the task that gets `installed` is no_log
+_SAFE = (
+    "changed",
+    "installed",
+    "images",
+    "deleted",
+    "resources",
+    "traces",
+    "findings",
+)  # the task that gets `installed` is no_log
 
 
 class ActionModule(Action):
@@ -23,4 +32,6 @@ class ActionModule(Action):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         work = arguments["work"] or registered(variables, "__gpu_plan_fleet")["cluster"]["work"][arguments["step"]]
         result = self.call_quietly("gpuready.nvidia._operator", {**arguments, "work": work}, variables)
+        if "pulse" in result:
+            _pulse.keep(self, result["pulse"], work["rollout"])
         return {name: result[name] for name in _SAFE if name in result}

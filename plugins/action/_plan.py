@@ -5,6 +5,9 @@
 from __future__ import annotations
 
 import os
+import secrets
+import socket
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -14,13 +17,26 @@ from ansible.errors import AnsibleError
 from ..module_utils._diagnosis.finding import errors
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._plan import fleet, observed
-from ..plugin_utils._plan.model import PARTS
+from ..plugin_utils._plan.model import PARTS, UPGRADE, Observed
 from ..plugin_utils._plan.operator import files
+from ..plugin_utils._plan.upgrade import whole
+from ..plugin_utils._plan.upgrade.steady import steady
+
+
+def _of_an_upgrade(seen: Observed, parts: list[str]) -> dict[str, Any]:
+    base = fleet.plan(steady(seen), parts)
+    if base["refused"]:
+        return dict(base)
+    began = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime())
+    upgrade = whole.plan(seen, base, f"begun on {socket.gethostname()} at {began} ({secrets.token_hex(4)})")
+    if refusals := errors(upgrade["findings"]):
+        return {**base, "refused": True, "findings": refusals}
+    return {**base, "upgrade": upgrade}
 
 
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
-        "parts": {"type": "list", "choices": PARTS, "required": True},
+        "parts": {"type": "list", "choices": [*PARTS, UPGRADE], "required": True},
         "after": {"type": "str", "choices": ["nothing", "hosts", "round"], "required": True},
     }
 
@@ -48,15 +64,18 @@ class ActionModule(ControllerAction):
             else observed.after_changes(variables)
         )
         seen = files.loaded(seen, partial(self._read, variables)) if "operator" in parts else seen
-        if after != "round":
+        if after == "nothing":
+            return _of_an_upgrade(seen, parts) if UPGRADE in parts else dict(fleet.plan(seen, parts))
+        if after == "hosts" and UPGRADE not in parts:
             return dict(fleet.plan(seen, parts))
         last = observed.registered(variables, "__gpu_plan_fleet")
-        plan = fleet.plan(replace(seen, earlier=last["cluster"]), parts)
-        if plan["refused"] or not plan["cluster"] or plan["hosts_pending"]:
+        seen = steady(seen) if UPGRADE in parts else seen
+        plan = fleet.plan(replace(seen, earlier=last["cluster"]) if after == "round" else seen, parts)
+        if plan["refused"] or (after == "round" and (not plan["cluster"] or plan["hosts_pending"])):
             # The table is made from the last plan that had the hosts in it.
             return {
                 **last,
                 "refused": True,
                 "findings": plan["findings"] if errors(plan["findings"]) else [fleet.HOSTS_LEFT_BEHIND],
             }
-        return dict(plan)
+        return {**last, **plan}

@@ -10,6 +10,7 @@ from ..module_utils._diagnosis.finding import Failure, merged
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._plan.model import Plan
 from ..plugin_utils._plan.observed import registered
+from ..plugin_utils._plan.upgrade.whole import as_shown
 from ..plugin_utils._report import plan_lines
 
 
@@ -17,7 +18,12 @@ class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"only_refusal": {"type": "bool", "default": False}}
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
+        made = registered(variables, "__gpu_plan_fleet")
+        plan = cast(Plan, made)
         if plan["refused"]:
             raise Failure(*merged(plan["findings"]))
-        return {} if arguments["only_refusal"] else self.show(plan_lines(plan))
+        return (
+            {}
+            if arguments["only_refusal"]
+            else self.show(plan_lines(as_shown(plan, made["upgrade"]) if "upgrade" in made else plan))
+        )

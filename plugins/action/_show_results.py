@@ -4,34 +4,52 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, cast
 
-from ..module_utils._diagnosis.finding import errors
+from ..module_utils._diagnosis.finding import Finding
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._plan.membership import with_nodes_for_hosts
 from ..plugin_utils._plan.model import Plan
 from ..plugin_utils._plan.observed import after_changes, registered
 from ..plugin_utils._plan.operator.situation import names
+from ..plugin_utils._plan.upgrade.outcome import Outcome, progress
+from ..plugin_utils._plan.upgrade.whole import UpgradePlan, as_shown
 from ..plugin_utils._report import Run, Table, finding_lines
 
 
 class ActionModule(ControllerAction):
+    def _verdict(self, table: Table, findings: list[Finding], *summary: str, grave: str = "") -> dict[str, Any]:
+        """`grave` is the code of a warning that fails this run."""
+        result = {**self.show([*table.lines(), *finding_lines(findings), *summary]), "findings": findings}
+        faults = [each["code"] for each in findings if each["severity"] == "error" or each["code"] == grave]
+        if not table.unsuccessful() and not faults:
+            return result
+        codes = dict.fromkeys([*faults, *(each["code"] for each in findings if each["code"] == "reboot-due")])
+        subjects = names(table.unsuccessful()) or "the cluster"
+        return {"failed": True, "msg": f"Not ready: {subjects} ({', '.join(codes) or 'see the failed task above'})."}
+
+    def _of_an_upgrade(self, run: Run, upgrade: UpgradePlan, variables: dict[str, Any]) -> dict[str, Any]:
+        if run.check_mode:
+            run = replace(run, plan=as_shown(run.plan, upgrade))
+            return self._verdict(Table(run), run.findings)
+        outcome = Outcome(run.observed, upgrade, progress(variables))
+        results, own = outcome.results(), Table(run)
+        if outcome.is_stopped:
+            idle = (name for name, each in run.plan["hosts"].items() if each["has_gpu"] and not each["refusals"])
+            results = {**dict.fromkeys(idle, ("left as it is", True)), **results}
+        else:
+            results = {name: each for name, each in results.items() if name not in own.unsuccessful()}
+        # Such as that of a version which differs, with the remedy to run this.
+        standing = [each for each in run.findings if not (outcome.is_stopped and each["subject"] in upgrade["moves"])]
+        findings = [*outcome.findings(), *standing, *upgrade["findings"]]
+        return self._verdict(Table(run, results), findings, *outcome.summary(), grave="upgrade-stuck")
+
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        plan = cast(Plan, registered(variables, "__gpu_plan_fleet"))
+        made = registered(variables, "__gpu_plan_fleet")
         nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
-        table = Table(
-            Run(with_nodes_for_hosts(after_changes(variables)), plan, self._task.check_mode, nfd, waited, tested)
-        )
-        findings = [*plan["findings"], *(each for task in (nfd, waited, tested) for each in task.get("findings", []))]
-        result = {**self.show([*table.lines(), *finding_lines(findings)]), "findings": findings}
-        if table.unsuccessful() or errors(findings):
-            codes = (
-                ", ".join(
-                    dict.fromkeys(
-                        each["code"] for each in findings if each in errors(findings) or each["code"] == "reboot-due"
-                    )
-                )
-                or "see the failed task above"
-            )
-            return {"failed": True, "msg": f"Not ready: {names(table.unsuccessful()) or 'the cluster'} ({codes})."}
-        return result
+        seen = with_nodes_for_hosts(after_changes(variables))
+        run = Run(seen, cast(Plan, made), self._task.check_mode, nfd, waited, tested)
+        if "upgrade" in made:
+            return self._of_an_upgrade(run, made["upgrade"], variables)
+        return self._verdict(Table(run), run.findings)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._diagnosis.finding import Failure, error, errors
+from ..module_utils._diagnosis.finding import Failure, errors
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._data import plain
 from ..plugin_utils._plan import host, observed
@@ -23,15 +23,5 @@ class ActionModule(ControllerAction):
         if errors(findings):
             raise Failure(*errors(findings))
         if now["steps"] or not now["has_gpu"]:
-            cause = "The tasks succeeded, but the host still lacks what they were to bring."
-            remedy = "Look for another tool that undoes them."
-            raise Failure(
-                error(
-                    "change-not-effective",
-                    name,
-                    cause=cause,
-                    remedy=remedy,
-                    evidence=now["steps"] or ["Its GPUs are gone."],
-                )
-            )
+            raise host.not_effective(name, now["steps"] or ["Its GPUs are gone."])
         return {}

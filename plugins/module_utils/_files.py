@@ -8,6 +8,7 @@ import shutil
 import signal
 import tempfile
 
+from ._diagnosis.finding import Failure, error
 from ._host.system import System
 
 
@@ -43,6 +44,11 @@ def replace(path: str, content: bytes | None, *, stage_above: bool = False) -> N
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(staged)
+
+
+def inaccessible(problem: OSError, subject: str) -> Failure:
+    remedy = "Run as root, and check that the file system is writable and has room."
+    return Failure(error("file-inaccessible", problem.filename or subject, cause=f"{problem.strerror}.", remedy=remedy))
 
 
 def outlive_the_connection() -> None:

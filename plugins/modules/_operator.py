@@ -25,6 +25,7 @@ from typing import Any
 
 from ..module_utils._cluster.api import Api, run_module
 from ..module_utils._operator import changes, chart, installed, olm, repair, settling
+from ..module_utils._rollout import lease, nodes, removal, traces
 
 _STEPS = {
     "observe": installed.observe,
@@ -44,6 +45,17 @@ _STEPS = {
     "restart_stuck_pods": repair.restart_stuck_pods,
     "restart_operator": repair.restart_operator,
     "recreate_policy": repair.recreate_policy,
+    "label_nodes": changes.label_nodes,
+    "lock": lease.lock,
+    "unlock": lease.unlock,
+    "withdraw": nodes.withdraw,
+    "drain": nodes.drain,
+    "resume": nodes.resume,
+    "release": nodes.release,
+    "observe_traces": traces.observe,
+    "vacate": removal.vacate,
+    "remove_operator": removal.remove_operator,
+    "clear": removal.clear,
 }
 
 

@@ -25,18 +25,13 @@ import os
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.urls import open_url
 
 from ..module_utils._diagnosis.finding import Failure
-from ..module_utils._packages.managers import MANAGERS
+from ..module_utils._packages.download import download
+from ..module_utils._packages.managers import MANAGERS, manager_for
+from ..module_utils._packages.replacement import Replacement
 from ..module_utils._packages.request import Request
 from ..module_utils._packages.transaction import Transaction
-
-LARGEST_KEY = 2**20
-
-
-def download(url: str) -> bytes:
-    return bytes(open_url(url, timeout=30).read(LARGEST_KEY))
 
 
 def diff(request: Request) -> list[dict[str, str]]:
@@ -58,8 +53,8 @@ def main() -> None:
     request = module.params["request"]
     os.environ.update(module.params["proxy"])
     try:
-        manager = MANAGERS[module.params["manager"]](request, module.params["lock_timeout"])
-        installed = {} if module.check_mode else Transaction(manager, download).run()
+        way = Replacement if request["replaces"] else Transaction
+        installed = {} if module.check_mode else way(manager_for(module.params), download).run()
         module.exit_json(changed=True, installed=installed, diff=diff(request))
     except Failure as failure:
         module.fail_json(**failure.result())

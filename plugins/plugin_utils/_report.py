@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,24 +21,31 @@ def finding_lines(findings: Iterable[Finding]) -> list[str]:
     return [line for each in merged(findings) for line in describe(each)]
 
 
-def plan_lines(plan: Plan) -> list[str]:
+def step_lines(of_hosts: dict[str, list[str]], of_cluster: list[str] | None) -> list[str]:
     """Hosts with the same steps are shown together, so that a large fleet's plan is short."""
     groups: dict[tuple[str, ...], list[str]] = {}
-    for name, host in plan["hosts"].items():
-        idle = (
-            "wait for a reboot"
-            if host["reboot_due"]
-            else "nothing to change"
-            if host["has_gpu"]
-            else "no GPU, so left alone"
-        )
-        steps = [f"refused: {', '.join(host['refusals'])}"] if host["refusals"] else host["steps"] or [idle]
-        groups.setdefault(tuple(steps), []).append(name)
+    for name, own in of_hosts.items():
+        groups.setdefault(tuple(own), []).append(name)
     sections = [(names(hosts, 20), steps) for steps, hosts in groups.items()]
-    if plan["cluster"]:
-        sections.append(("cluster", tuple(plan["cluster"]["steps"]) or ("nothing to change",)))
-    lines = [printable(line) for title, steps in sections for line in (f"{title}:", *(f"  - {step}" for step in steps))]
-    return [*lines, *finding_lines(plan["findings"])]
+    if of_cluster is not None:
+        sections.append(("cluster", tuple(of_cluster) or ("nothing to change",)))
+    return [printable(line) for title, steps in sections for line in (f"{title}:", *(f"  - {step}" for step in steps))]
+
+
+def _steps_of(host: HostPlan) -> list[str]:
+    if host["refusals"]:
+        return [f"refused: {', '.join(host['refusals'])}"]
+    if host["steps"] or host["reboot_due"]:
+        return host["steps"] or ["wait for a reboot"]
+    return ["nothing to change" if host["has_gpu"] else "no GPU, so left alone"]
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    of_hosts = {name: _steps_of(host) for name, host in plan["hosts"].items()}
+    return [
+        *step_lines(of_hosts, plan["cluster"]["steps"] if plan["cluster"] else None),
+        *finding_lines(plan["findings"]),
+    ]
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,11 @@ class Run:
     nfd: dict[str, Any] = field(default_factory=dict)
     waited: dict[str, Any] = field(default_factory=dict)
     tested: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def findings(self) -> list[Finding]:
+        of_tasks = (each for task in (self.nfd, self.waited, self.tested) for each in task.get("findings", []))
+        return [*self.plan["findings"], *of_tasks]
 
 
 def _runtime_cell(runtime: Runtime | None) -> str:
@@ -82,13 +94,14 @@ def _node_cells(node: Node, owners: Owners) -> list[str]:
 
 
 class Table:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, results: dict[str, tuple[str, bool]] | None = None) -> None:
+        """`results` stand in for the table's own."""
         self._run = run
         before = run.observed.cluster["nodes"] if run.observed.cluster else []
         self._nodes = {node["name"]: node for node in [*before, *run.waited.get("nodes", [])]}
         self._unlabelled = {node["name"] for node in run.nfd.get("nodes", []) if not node["ready"]}
         self._tests = {node["name"]: node["result"] for node in run.tested.get("nodes", [])}
-        self._results = {name: self._result(name, host) for name, host in run.plan["hosts"].items()}
+        self._results = {name: self._result(name, host) for name, host in run.plan["hosts"].items()} | (results or {})
 
     def _node_result(self, node: str) -> tuple[str, bool]:
         cluster, stage = self._run.plan["cluster"], self._nodes.get(node, {"stage": "node"})["stage"]
@@ -139,11 +152,7 @@ class Table:
         return [printable(cell) for cell in (member.name, *cells, offers or "-", self._results[member.name][0])]
 
     def lines(self) -> list[str]:
-        planned = (each for each in self._run.observed.members if each.name in self._results)
-        members = sorted(planned, key=lambda each: _natural(each.name))
-        rows = [list(_COLUMNS), *(self._row(member) for member in members)]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return aligned(_COLUMNS, [self._row(each) for each in self._run.observed.members if each.name in self._results])
 
     def unsuccessful(self) -> list[str]:
         return [name for name, (_, succeeded) in self._results.items() if not succeeded]
@@ -151,3 +160,10 @@ class Table:
 
 def _natural(name: str) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits.group().zfill(10), name)
+
+
+def aligned(columns: Sequence[str], rows: list[list[str]]) -> list[str]:
+    """A table, in the order of its first column."""
+    every = [columns, *sorted(rows, key=lambda row: _natural(row[0]))]
+    widths = [max(map(len, column)) for column in zip(*every)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in every]

@@ -1,9 +1,12 @@
 """What tests do with a lab that is up: run Ansible on its controller, and look at its hosts and its cluster."""
 
+import itertools
 import json
 import os
 import re
+import signal
 import subprocess
+import threading
 from dataclasses import dataclass
 
 import yaml
@@ -17,6 +20,7 @@ find /etc /usr/bin /usr/share/keyrings /var/lib/dpkg /var/lib/apt /var/lib/gpure
     2>/dev/null | sort
 systemctl show --property=InvocationID containerd
 """
+_RUNS = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -58,19 +62,55 @@ class Ran:
         return {host: row["RESULT"] for host, row in self.table.items()}
 
 
-def ansible(*command, env=None):
+def _started(command, env):
     environment = {**os.environ, "ANSIBLE_INVENTORY": str(paths.INVENTORY), "ANSIBLE_NOCOLOR": "1", **(env or {})}
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    done = subprocess.run(control.inside(*command), env=environment, text=True, timeout=1800, check=False, **streams)
-    return Ran(done.returncode, done.stdout)
+    return subprocess.Popen(control.inside(*command), env=environment, text=True, start_new_session=True, **streams)
+
+
+class Running:
+    """A command on the controller, which a test can act beside, or kill."""
+
+    def __init__(self, *command, env=None):
+        self._process, self._output = _started(command, env), ""
+
+    def until_task(self, name):
+        for line in self._process.stdout:
+            self._output += line
+            if line.startswith("TASK [") and name in line:
+                return self
+        raise AssertionError(f"No task {name}: {self.result()!r}")
+
+    def kill(self):
+        os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.stdout.close()
+        self._process.wait()
+
+    def result(self):
+        timer = threading.Timer(1800, os.killpg, [self._process.pid, signal.SIGKILL])
+        timer.start()
+        try:
+            with self._process:
+                output = self._output + self._process.stdout.read()
+        finally:
+            timer.cancel()
+        return Ran(self._process.returncode, output)
+
+
+def ansible(*command, env=None):
+    return Running(*command, env=env).result()
+
+
+def start_playbook(name, *arguments, env=None, **variables):
+    # A wait that is going to fail must not take its default 25 minutes.
+    extra = paths.STATE / f"extra-vars-{next(_RUNS)}.json"
+    extra.write_text(json.dumps({"gpu_operator_timeout": 120, **variables}, default=str))
+    name = name if "/" in str(name) else f"gpuready.nvidia.{name}"
+    return Running("ansible-playbook", name, *arguments, f"--extra-vars=@{extra}", env=env)
 
 
 def playbook(name, *arguments, env=None, **variables):
-    # A wait that is going to fail must not take its default 25 minutes.
-    extra = paths.STATE / "extra-vars.json"
-    extra.write_text(json.dumps({"gpu_operator_timeout": 120, **variables}, default=str))
-    name = name if "/" in str(name) else f"gpuready.nvidia.{name}"
-    return ansible("ansible-playbook", name, *arguments, f"--extra-vars=@{extra}", env=env)
+    return start_playbook(name, *arguments, env=env, **variables).result()
 
 
 def module(host, module_name, /, *arguments, **options):

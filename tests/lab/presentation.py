@@ -33,7 +33,8 @@ def present(host):
         write(host.root / f"boot/initrd.img-{kernel}", "")
     tools = host.root / "usr/local/sbin"
     write(tools / "lab-machine", (paths.SOURCE / "files/lab-machine").read_text(), 0o755)
-    write(tools / "modprobe", contents.program("kernel", "modprobe"), 0o755)
+    for name in ("modprobe", "rmmod"):
+        write(tools / name, contents.program("kernel", name), 0o755)
     write(
         tools / ("update-initramfs" if host.system.manager == "apt" else "dracut"),
         contents.program("kernel", "make-initramfs"),

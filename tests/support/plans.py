@@ -48,6 +48,7 @@ def runtime(runtimes=STOCK, distribution="containerd", **changes):
         "finds_runc": True,
         "cgroup_drivers": {},
         "damage": [],
+        "has_our_edits": False,
         "has_rival": False,
         "is_confined": False,
         "restart_spares_containers": True,
@@ -85,6 +86,7 @@ def node(name="gpu-1", **changes):
         "taints": [],
         "is_held": False,
         "proof": None,
+        "upgrade": None,
     }
     return {"name": name, "machine_id": f"id of {name}", "boot_id": f"boot of {name}", **facts, **changes}
 

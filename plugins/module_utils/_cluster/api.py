@@ -18,7 +18,7 @@ from ansible_collections.kubernetes.core.plugins.module_utils.k8s.core import An
 from .._diagnosis.finding import Failure, error
 from . import detached
 from .failures import ApiFailure
-from .objects import Object
+from .objects import Object, field
 from .progress import Progress
 
 CONNECT_SECONDS = 15
@@ -33,7 +33,10 @@ def _explained(problem: Exception, subject: str) -> ApiFailure:
     pause = str((getattr(problem, "headers", None) or {}).get("Retry-After", ""))
     retry_after = int(pause) if pause.isdecimal() else int(status == 429)
     try:
-        return ApiFailure(status, subject, json.loads(getattr(problem, "body", None) or "")["message"], retry_after)
+        answer = json.loads(getattr(problem, "body", None) or "")
+        # A refused eviction names its budget only there.
+        causes = [each["message"] for each in field(answer, "details", "causes", default=[]) if status == 429]
+        return ApiFailure(status, subject, " ".join([answer["message"], *causes]), retry_after)
     except (ValueError, LookupError, TypeError):
         if (pool := getattr(problem, "pool", None)) is not None:
             subject = f"{pool.scheme}://{pool.host}:{pool.port}"

@@ -11,6 +11,7 @@ from .objects import Object, field
 
 PROOF_ANNOTATION = "gpuready.nvidia/proof"
 HOLD_ANNOTATION = "gpuready.nvidia/hold"
+UPGRADE_ANNOTATION = "gpuready.nvidia/upgrade"
 TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
@@ -24,6 +25,7 @@ _METADATA = {
     "annotations": _all(
         PROOF_ANNOTATION,
         HOLD_ANNOTATION,
+        UPGRADE_ANNOTATION,
         TEMPLATE_GENERATION,
         "meta.helm.sh/release-name",
         "meta.helm.sh/release-namespace",

@@ -11,7 +11,7 @@ from .._diagnosis import nvidiadrivers
 from .._diagnosis.finding import Finding, errors, merged
 from .._diagnosis.nodes import other_resources
 from .._distributions import immutable_of_node, of_node
-from . import logs, objects, proof, snapshot, stages
+from . import logs, objects, proof, snapshot, stages, upgrade_note
 from .failures import ApiFailure
 from .slim import HOLD_ANNOTATION
 from .snapshot import Cluster
@@ -51,6 +51,7 @@ class Node(TypedDict):
     taints: list[dict[str, str]]
     is_held: bool
     proof: str | None
+    upgrade: upgrade_note.Note | None
 
 
 class Operator(TypedDict):
@@ -116,6 +117,7 @@ def node_row(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
         "labels": objects.labels(node),
         "taints": objects.field(node, "spec", "taints", default=[]),
         "is_held": HOLD_ANNOTATION in objects.annotations_of(node),
+        "upgrade": upgrade_note.read(node),
         "proof": proof.standing(node, cluster.policy),
     }
 
@@ -166,6 +168,13 @@ class Judge:
             for each in errors(findings)
             if "stage" not in each
             for name in each.get("subjects", [each["subject"]])
+        }
+        # The operator's own word for how far it has come with each node's driver.
+        states |= {
+            node["name"]: f"{states[node['name']].removeprefix('upgrade-unfinished') or 'upgrading'}: {state}"
+            for node in result["nodes"]
+            if node["name"] in states
+            and (state := node["labels"].get(stages.UPGRADE_STATE, "")) not in ("", "upgrade-done")
         }
         return Verdict(
             {**result, "ready": result["ready"] and not errors(findings), "findings": merged(findings)},

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .._host import pci
 from .._host.snapshot import Host
 from .._versions import numbers
-from . import driver, runtime, toolkit, upkeep
+from . import driver, rollout, runtime, toolkit, upkeep
 from .finding import Finding, error, finding, warning
 
 TOOLKIT_SECURITY_FLOOR = "1.19.1"
@@ -71,6 +71,7 @@ def _unread(host: Host, name: str) -> Iterator[Finding]:
 
 def diagnose(host: Host, name: str) -> list[Finding]:
     return [
+        *([rollout.unfinished(name)] if host.get("upgrade") else []),
         *_platform(host, name),
         *_driver(host, name),
         *(runtime.findings(host["runtime"], name) if host["runtime"] else []),

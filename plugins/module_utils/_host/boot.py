@@ -13,6 +13,9 @@ UNIT_FILE = f"/etc/systemd/system/{UNIT}.service"
 SCRIPT_FILE = f"/usr/local/sbin/{UNIT}"
 SETTINGS_FILE = f"/etc/default/{UNIT}"
 BLACKLIST_FILE = "/etc/modprobe.d/gpuready-blacklist.conf"
+OPTIONS_FILE = "/etc/modprobe.d/zz-gpuready-nvidia.conf"  # the last value of an option wins
+STARTUP_FILES = (UNIT_FILE, SCRIPT_FILE, SETTINGS_FILE)
+FILES = (*STARTUP_FILES, BLACKLIST_FILE, OPTIONS_FILE)
 
 
 class Boot(TypedDict):

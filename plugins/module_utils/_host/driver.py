@@ -35,6 +35,7 @@ class Driver(TypedDict):
     smi: smi.Smi
     dkms: list[Dkms]
     in_tree_modules: dict[str, bool]  # those that are loaded, and whether each is in use
+    has_mig: bool  # instances, as the kernel tells even where nvidia-smi can't
     kernel_log: list[str]
 
 
@@ -103,5 +104,6 @@ def driver(system: System, packages: Packages, kernels: Kernels) -> Driver:
         "smi": listing,
         "dkms": sources,
         "in_tree_modules": {name: system.read(f"/sys/module/{name}/refcnt") != "0" for name in in_tree},
+        "has_mig": bool(system.glob("/proc/driver/nvidia/capabilities/gpu*/mig/gi*")),
         "kernel_log": _kernel_log(system) if library and listing["status"] != 0 else [],
     }

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
+from .. import _files
+from .._diagnosis.finding import Failure, error
 from .system import System
 
 PATH = "/var/lib/gpuready/packages.json"
@@ -12,7 +15,10 @@ FORMAT = 1
 
 
 def read(system: System) -> dict[str, dict[str, Any]]:
-    """The entries by part. One that isn't `complete` belongs to an install that was interrupted."""
+    """The entries by part. One that isn't `complete` belongs to an install that was interrupted.
+
+    One that is `inherited` took the place of someone else's packages, and says whether those were held.
+    """
     text = system.read(PATH)
     try:
         stored = json.loads(text or '{"format": 1, "parts": {}}')
@@ -31,5 +37,20 @@ def standing(parts: dict[str, dict[str, Any]], driver_version: str | None) -> di
     return {part: bool(each.get("complete")) for part, each in parts.items() if part != "driver" or not is_replaced}
 
 
-def text(parts: dict[str, dict[str, Any]]) -> str:
-    return json.dumps({"format": FORMAT, "parts": parts}, indent=2, sort_keys=True) + "\n"
+def refusal(path: str, why: str) -> Failure:
+    cause, remedy = f"It can't be read: {why}.", "Use the release that wrote it, or move it away."
+    return Failure(error("file-inaccessible", path, cause=cause, remedy=remedy))
+
+
+def read_for_writing() -> dict[str, dict[str, Any]]:
+    parts = read(system := System())
+    if PATH in system.unread:
+        raise refusal(PATH, system.unread[PATH])
+    return parts
+
+
+def write(parts: Mapping[str, dict[str, Any] | None]) -> None:
+    kept = {part: each for part, each in parts.items() if each}
+    text = json.dumps({"format": FORMAT, "parts": kept}, indent=2, sort_keys=True) + "\n"
+    if kept or System().exists(PATH):
+        _files.replace(PATH, text.encode() if kept else None)

@@ -8,7 +8,7 @@ from .._diagnosis.finding import Failure
 from .._distributions import DISTRIBUTIONS, DOCKER, PLAIN
 from .._runtime import containerd, crio, damage, docker, dump, files, sockets
 from .._runtime.daemon import loaded_runtimes
-from .._runtime.model import OPERATORS_TOOLKIT, Place, Runtime
+from .._runtime.model import OPERATORS_TOOLKIT, SIGNATURE, Place, Runtime
 from .._versions import numbers
 from . import services
 from .services import Unit
@@ -82,6 +82,15 @@ def _is_confined(system: System, place: Place) -> bool:
     return bool(snap and re.search(r"(?m)^confinement: *strict", system.read(f"{snap.group()}/meta/snap.yaml")))
 
 
+def _has_our_edits(system: System, place: Place) -> bool:
+    if place["engine"] == "docker":
+        return system.exists(docker.NOTE)
+    root = system.read(place["config"])
+    imported = [path for each in damage.import_patterns(place["config"], root) for path in system.glob(each)]
+    texts = [root, *map(system.read, [*imported, *filter(None, [place["own_file"]])])]
+    return any(text.startswith(SIGNATURE) or "# BEGIN gpuready.nvidia" in text for text in texts)
+
+
 def runtime(system: System, place: Place, units: dict[str, Unit]) -> Runtime:
     unit = units.get(place["service"] or "", {})
     found: Runtime = {
@@ -96,6 +105,7 @@ def runtime(system: System, place: Place, units: dict[str, Unit]) -> Runtime:
         "finds_runc": True,
         "cgroup_drivers": {},
         "damage": [],
+        "has_our_edits": _has_our_edits(system, place),
         "has_rival": system.which(PLAIN.executable) not in (None, place["executable"]),
         "is_confined": _is_confined(system, place),
         "restart_spares_containers": _spares_containers(place, unit, units),

@@ -7,7 +7,7 @@ from typing import TypedDict
 from .._distributions import DISTRIBUTIONS
 from .._runtime.model import Runtime
 from .._runtime.place import locate
-from . import boot, fabric, kubernetes, pci, record, services, smi, toolkit
+from . import boot, fabric, journal, kubernetes, pci, record, services, smi, toolkit
 from .driver import Driver, driver
 from .kernels import Kernels, kernels
 from .machine import Machine, machine
@@ -30,6 +30,8 @@ class Host(TypedDict):
     toolkit: toolkit.Toolkit
     packages: Packages
     installed_by_us: dict[str, bool]  # by part: whether its install was completed
+    inherited: list[str]  # those of the parts that took the place of someone else's
+    upgrade: journal.Before | None  # one that is under way
     services: dict[str, services.Service]
     kubernetes: kubernetes.Kubernetes
     runtime: Runtime | None
@@ -46,6 +48,7 @@ def observe(system: System, distribution: str = "auto") -> Host:
     chosen = DISTRIBUTIONS.get(distribution, detected)
     # K3s keeps its kubeconfig even where it is told to use another runtime than its own.
     cluster = kubernetes.kubernetes(system, units, chosen if chosen and chosen.has_own_kubelet else detected)
+    ours = record.read(system)
     return {
         "machine": found_machine,
         "kernels": found_kernels,
@@ -56,7 +59,9 @@ def observe(system: System, distribution: str = "auto") -> Host:
         "boot": boot.boot(system, found_kernels),
         "toolkit": toolkit.toolkit(system, found_packages),
         "packages": found_packages,
-        "installed_by_us": record.standing(record.read(system), found_driver["version"]),
+        "installed_by_us": record.standing(ours, found_driver["version"]),
+        "inherited": [part for part, entry in ours.items() if "inherited" in entry],
+        "upgrade": journal.unfinished(system),
         "services": {name: services.summary(units[name]) for name in _GPU_UNITS if name in units},
         "kubernetes": cluster,
         "runtime": runtime(system, locate(system, chosen, units), units) if chosen and gpus and system.live else None,

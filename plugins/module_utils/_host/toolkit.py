@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TypedDict
 
+from .._runtime.model import OPERATORS_TOOLKIT
 from .._versions import DRIVER_VERSION
 from .packages import Packages
 from .system import System
@@ -18,6 +19,7 @@ PACKAGES = (
 RUNTIME_PATH = "/usr/bin/nvidia-container-runtime"
 CONFIG_FILE = "/etc/nvidia-container-runtime/config.toml"
 REFRESH_UNITS = ("nvidia-cdi-refresh.path", "nvidia-cdi-refresh.service")
+OPERATORS_HOOK = f"{OPERATORS_TOOLKIT}/nvidia-cdi-hook"
 
 
 class CdiSpec(TypedDict):
@@ -30,12 +32,14 @@ class Toolkit(TypedDict):
     packages: dict[str, str]
     runtime_path: str | None
     ctk_path: str | None
+    has_operators: bool  # the folder that the operator's toolkit pod leaves
+    hook_is_link: bool  # the operator's, to the host's, which a change of the toolkit's owner has left
     config: str
     missing_ldconfig: str | None  # that the config names
     cdi_specs: list[CdiSpec]  # those of nvidia.com/gpu; the device plugin keeps its own, of another kind
 
 
-def _cdi_specs(system: System) -> list[CdiSpec]:
+def cdi_specs(system: System) -> list[CdiSpec]:
     paths = [path for folder in ("/etc/cdi", "/var/run/cdi") for path in system.glob(f"{folder}/*")]
     specs: list[CdiSpec] = []
     for path in paths:
@@ -58,7 +62,9 @@ def toolkit(system: System, packages: Packages) -> Toolkit:
         "packages": installed,
         "runtime_path": system.which("nvidia-container-runtime"),
         "ctk_path": system.which("nvidia-ctk"),
+        "has_operators": system.exists(OPERATORS_TOOLKIT),
+        "hook_is_link": bool(system.link(OPERATORS_HOOK)),
         "config": config,
         "missing_ldconfig": ldconfig.group(1) if ldconfig and is_missing else None,
-        "cdi_specs": _cdi_specs(system),
+        "cdi_specs": cdi_specs(system),
     }

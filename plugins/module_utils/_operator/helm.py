@@ -29,12 +29,12 @@ class Release(TypedDict):
     policy: Object | None  # the spec of the ClusterPolicy that it sent
 
 
-def _helm(*arguments: str) -> Output:
+def _helm(*arguments: str, timeout: int = 120) -> Output:
     program = shutil.which("helm")
     if not program:
         remedy = "Install Helm 3 or 4 there, or set gpuready_cluster_delegate to a host that has it."
         raise Failure(error("requirement-missing", os.uname().nodename, cause="helm isn't on the PATH.", remedy=remedy))
-    return run(program, *arguments, timeout=120)
+    return run(program, *arguments, timeout=timeout)
 
 
 def _flags(**given: str | None) -> list[str]:
@@ -71,6 +71,13 @@ class Releases:
         states = ("--deployed", "--failed", "--pending", "--uninstalling")
         listed = json.loads(self._ask("list", "--all-namespaces", "--max=0", "--output=json", *states))
         return [(each["name"], each["namespace"]) for each in listed if _name_and_version(each["chart"])[0] == CHART]
+
+    def uninstall(self, name: str, namespace: str) -> None:
+        answer = _helm("uninstall", name, f"--namespace={namespace}", *self._connection, timeout=660)
+        if answer.status != 0 and "release: not found" not in answer.stderr:
+            cause = "Helm couldn't remove the release."
+            remedy = "Its hooks run the operator's image. Mend what Helm names, and run again."
+            raise Failure(error("helm-failed", "cluster", cause=cause, remedy=remedy, evidence=[answer.stderr]))
 
     def named(self, name: str, namespace: str) -> Release | None:
         target = (name, f"--namespace={namespace}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from .._cluster import objects
 from .._cluster.objects import Object
+from .._rollout import workloads
 from . import helm, olm, paths, repair, settling
 
 if TYPE_CHECKING:
@@ -17,12 +18,13 @@ MANAGED_BY = {"app.kubernetes.io/managed-by": "gpuready"}
 class Installed(TypedDict, total=False):
     namespace: str  # the operator's, or the one that it is to have
     namespace_labels: dict[str, str]
+    has_namespace: bool
     policy: Object | None
     has_saved_policy: bool
     is_handing_over: bool  # an operator of before the last upgrade is still at work
     drivers: list[Object]
     ours: list[Object]  # the ConfigMaps and Secrets that the collection keeps, the latter without their data
-    gpu_pods: list[str]  # read only where drivers may be about to move
+    gpu_pods: dict[str, list[workloads.Workload]]  # by node; read only where they may be about to lose their GPUs
     openshift: olm.OpenShift | None
     release: helm.Release | None
     other_releases: list[str]
@@ -42,16 +44,6 @@ def _ours(api: Api, namespace: str) -> list[Object]:
         *(_trimmed(each, "data") for each in api.list(f"{folder}/configmaps", label_selector=selector)),
         *(_trimmed(each) for each in api.list(f"{folder}/secrets", label_selector=selector)),
     ]
-
-
-def _gpu_pods(api: Api) -> list[str]:
-    def has_gpu(pod: Object) -> bool:
-        limits = (objects.field(each, "resources", "limits", default={}) for each in pod["spec"]["containers"])
-        return any(name.startswith("nvidia.com/") for each in limits for name in each)
-
-    running = api.pages("/api/v1/pods", field_selector="status.phase=Running")
-    pods = (pod for page in running for pod in page["items"] or [] if has_gpu(pod))
-    return ["{namespace}/{name}".format_map(pod["metadata"]) for pod in pods]
 
 
 def _by_helm(work: dict[str, Any], policy: Object | None) -> Installed:
@@ -81,18 +73,20 @@ def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
         found = _by_helm(work, policy)
     ours = _ours(api, found["namespace"])
     namespace = api.find(f"/api/v1/namespaces/{found['namespace']}")
-    may_move = work["may_move_drivers"] and policy and not objects.field(policy, "spec", "driver", "useNvidiaDriverCRD")
+    has_one_driver = policy and not objects.field(policy, "spec", "driver", "useNvidiaDriverCRD")
+    may_move = (
+        work["may_move_drivers"] and has_one_driver and objects.field(policy, "spec", "driver", "enabled") is not False
+    )
     own_pods = api.list(f"/api/v1/namespaces/{found['namespace']}/pods", label_selector="app=gpu-operator")
     found |= {
         "namespace_labels": objects.labels(namespace) if namespace else {},
+        "has_namespace": bool(namespace),
         "policy": policy and _trimmed(policy, "spec"),
         "has_saved_policy": repair.SAVED_POLICY in map(objects.name, ours),
         "is_handing_over": bool(policy and settling.old_operator(api, found["namespace"], own_pods)),
         "drivers": [_trimmed(each, "spec") for each in api.list(paths.DRIVERS)],
         "ours": ours,
-        "gpu_pods": _gpu_pods(api)
-        if may_move and objects.field(policy, "spec", "driver", "enabled") is not False
-        else [],
+        "gpu_pods": workloads.by_node(api) if may_move or work["wants_gpu_pods"] else {},
         "openshift": openshift,
     }
     return {"installed": found}

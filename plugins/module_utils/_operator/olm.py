@@ -47,6 +47,7 @@ class OpenShift(TypedDict):
     is_upgrading: bool
     driver_toolkit: list[str] | None  # the tags of its image stream that have an image
     packages: dict[str, Package]
+    namespaces: list[str]
     grouped_namespaces: list[str]  # a second OperatorGroup would stop every install there
     has_nfd_instance: bool
 
@@ -108,6 +109,7 @@ def observe(api: Api) -> OpenShift | None:
             }
             for name in (GPU_OPERATOR, NFD)
         },
+        "namespaces": list(map(objects.name, api.list("/api/v1/namespaces"))),
         "grouped_namespaces": [each["metadata"]["namespace"] for each in groups],
         "has_nfd_instance": bool(api.list("/apis/nfd.openshift.io/v1/nodefeaturediscoveries")),
     }

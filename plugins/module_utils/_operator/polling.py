@@ -9,7 +9,7 @@ from .._cluster.failures import ApiFailure
 from .._diagnosis.finding import Failure, Finding
 
 
-def until_none(obstacle: Callable[[], Finding | None], timeout: float) -> None:
+def until_none(obstacle: Callable[[], Finding | None], timeout: float, pause: float = 0.5) -> None:
     """Fails with the last obstacle. One that waiting can't remove raises Failure itself."""
     deadline = time.monotonic() + timeout
     while True:
@@ -23,4 +23,4 @@ def until_none(obstacle: Callable[[], Finding | None], timeout: float) -> None:
             return
         if time.monotonic() > deadline:
             raise Failure(found)
-        time.sleep(0.5)
+        time.sleep(pause)

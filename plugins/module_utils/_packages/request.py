@@ -26,3 +26,4 @@ class Request(TypedDict):
     others: list[str]
     hold: bool
     hold_too: list[str]  # where they are installed
+    replaces: list[str]  # the versions, as NVIDIA calls them, whose packages give way to these

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from .._diagnosis.finding import Failure, error
 from .._host.packages import NVIDIAS
+from .._host.system import Output
 from .._versions import DRIVER_VERSION, all_numbers, numbers, upstream
-from .managers import Manager
+from .manager import Manager
 from .request import Request
 
 _MOST_TRIES = 4
@@ -62,7 +64,7 @@ def _check_headers(request: Request, complaint: str) -> None:
         raise Failure(error("kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=lines))
 
 
-def resolve(manager: Manager) -> tuple[dict[str, str], str]:
+def resolve(manager: Manager, simulate: Callable[[dict[str, str]], Output]) -> tuple[dict[str, str], str]:
     """The packages with their versions, and what the package manager says that it would do."""
     request = manager.request
     available = manager.versions([name for names in request["matched"] for name in names.split("|")])
@@ -74,7 +76,7 @@ def resolve(manager: Manager) -> tuple[dict[str, str], str]:
     # A precompiled module ties its kernel to one version of the driver, which need not be the newest.
     complaints = []
     for pinned in choices[:_MOST_TRIES]:
-        tried = manager.install(pinned, [*request["headers"], *request["others"]], pretend=True)
+        tried = simulate(pinned)
         strays = (
             other_branches(tried.stdout, upstream(next(iter(pinned.values())))) if request["part"] == "driver" else []
         )

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from .. import _files
 from .._diagnosis.finding import Failure, error
 from .._host.system import System, run
-from .managers import Manager
+from .manager import Manager
 from .request import Repository
 
 Download = Callable[[str], bytes]

@@ -9,22 +9,15 @@ from .. import _files
 from .._diagnosis.driver import build_failure
 from .._diagnosis.finding import Failure, Finding, error
 from .._host import dkms, kernels, record
-from .._host.packages import NVIDIAS
 from .._host.system import Output, System, run
 from .._versions import upstream
-from .managers import Manager
+from .manager import Manager
+from .names import is_nvidias
 from .resolution import conflict, resolve
 from .sources import Download, Sources, broken
 
-_KERNEL = re.compile(r"kernel|linux-(?!(modules|objects|signatures)-nvidia-[0-9])")  # Ubuntu has one called nvidia
 
-
-def _is_nvidias(package: str) -> bool:
-    """Debian's driver brings the glx packages, and can't be removed without them."""
-    return bool(NVIDIAS.search(package) or re.match(r"glx-|update-glx|nv-", package)) and not _KERNEL.match(package)
-
-
-def _require(output: Output, part: str, cause: str) -> None:
+def require(output: Output, part: str, cause: str) -> None:
     if output.status != 0:
         remedy = "Mend what the evidence names, and run again."
         raise Failure(
@@ -38,7 +31,7 @@ def _kernels_without(version: str) -> list[str]:
     return [release for release, module in modules.items() if not module or module["version"] not in (None, version)]
 
 
-def _confirm_module(version: str, installed: Output) -> None:
+def confirm_module(version: str, installed: Output) -> None:
     """Packages can succeed without a module: RPM ignores a failed build, and some metapackages are empty."""
     if installed.status == 0 and System().which("dkms") and not build_failure(dkms.dkms(System()), "driver"):
         for release in _kernels_without(version):
@@ -56,14 +49,8 @@ class Transaction:
     def __init__(self, manager: Manager, download: Download) -> None:
         self._manager, self._request, self._part = manager, manager.request, manager.request["part"]
         self._sources = Sources(manager, download)
-        system = System()
-        self._parts = record.read(system)
-        if record.PATH in system.unread:
-            cause, remedy = (
-                f"It can't be read: {system.unread[record.PATH]}.",
-                "Use the release that wrote it, or move it away.",
-            )
-            raise Failure(error("file-inaccessible", record.PATH, cause=cause, remedy=remedy))
+        self._unpinned = [*self._request["headers"], *self._request["others"]]
+        self._parts = record.read_for_writing()
         self._earlier = self._parts.get(self._part)
         self._before = set(manager.installed())
         # What the install is to add. An interrupted one's packages are here already, and still count as ours.
@@ -71,13 +58,13 @@ class Transaction:
         self._has_begun = False
 
     def _record(self, entry: dict[str, Any] | None) -> None:
-        parts = {part: each for part, each in {**self._parts, self._part: entry}.items() if each}
-        if parts or System().exists(record.PATH):
-            _files.replace(record.PATH, record.text(parts).encode() if parts else None)
+        record.write({**self._parts, self._part: entry})
 
     def _entry(self, **new: list[str]) -> dict[str, Any]:
         lists = {"packages": [], "holds": [], "files": self._sources.added, **new}
-        return {name: sorted({*values, *(self._earlier or {}).get(name, [])}) for name, values in lists.items()}
+        earlier = self._earlier or {}
+        merged = {name: sorted({*values, *earlier.get(name, [])}) for name, values in lists.items()}
+        return {**merged, **({"inherited": earlier["inherited"]} if "inherited" in earlier else {})}
 
     def _added(self) -> set[str]:
         return {name for name in self._manager.installed() if name in self._planned or name not in self._before}
@@ -86,46 +73,56 @@ class Transaction:
         installed = self._manager.installed()
         # Beside a driver that we keep, only what we add is ours to hold.
         ours = installed if self._part == "driver" else self._added()
-        names = sorted(name for name in ours if _is_nvidias(name) and upstream(installed[name]) == version)
+        names = sorted(name for name in ours if is_nvidias(name) and upstream(installed[name]) == version)
         names += [name for name in self._request["hold_too"] if name in installed]
         if names:
-            _require(self._manager.hold(names), self._part, "The packages can't be held at their version.")
+            require(self._manager.hold(names), self._part, "The packages can't be held at their version.")
         return names
+
+    def _add_sources(self) -> None:
+        manager, request = self._manager, self._request
+        for repository in request["repositories"]:
+            self._sources.add(repository)
+        if request["first"]:
+            cause = "A repository's own package can't be installed."
+            require(manager.install({}, request["first"]), self._part, cause)
 
     def _prepare(self) -> None:
         manager, request = self._manager, self._request
         if self._earlier and not self._earlier.get("complete"):
             manager.resume()
-        for repository in request["repositories"]:
-            self._sources.add(repository)
-        if request["first"]:
-            cause = "A repository's own package can't be installed."
-            _require(manager.install({}, request["first"]), self._part, cause)
+        self._add_sources()
         if (prepared := manager.prepare()).status != 0:
             if "missing groups or modules" not in prepared.text:
                 raise broken(self._part, "dnf can't read its repositories.", prepared.text[-1000:])
             raise conflict(request, f"The repository has no stream {request['stream']}.", [prepared.text[-500:]])
 
+    def _resolve(self) -> tuple[dict[str, str], str]:
+        return resolve(self._manager, lambda pinned: self._manager.install(pinned, self._unpinned, pretend=True))
+
+    def _apply(self, pinned: dict[str, str]) -> Output:
+        return self._manager.install(pinned, self._unpinned)
+
     def _install(self) -> dict[str, str]:
         manager, request = self._manager, self._request
         self._prepare()
-        pinned, simulation = resolve(manager)
+        pinned, simulation = self._resolve()
         version = upstream(next(iter(pinned.values())))
 
-        self._planned |= set(filter(_is_nvidias, re.findall(r"[\w.+-]+", simulation))) - self._before
+        self._planned |= set(filter(is_nvidias, re.findall(r"[\w.+-]+", simulation))) - self._before
         self._record({**self._entry(), "complete": False, "version": version, "planned": sorted(self._planned)})
         self._has_begun = True
-        installed = manager.install(pinned, [*request["headers"], *request["others"]])
+        installed = self._apply(pinned)
         if self._part == "driver":
-            _confirm_module(version, installed)
-        _require(installed, self._part, f"{manager.program} failed.")
+            confirm_module(version, installed)
+        require(installed, self._part, f"{manager.program} failed.")
         holds = self._hold(version) if request["hold"] else []
         self._record({**self._entry(packages=[*self._added()], holds=holds), "complete": True, "version": version})
         return pinned
 
     def _undo(self) -> str:
         """Compilers and headers stay: something that was upgraded may need them by now."""
-        new = sorted(filter(_is_nvidias, self._added())) if self._has_begun else []
+        new = sorted(filter(is_nvidias, self._added())) if self._has_begun else []
         if new and (removed := self._manager.remove(new)).status != 0:
             return f"The new packages couldn't be removed again: {' '.join(removed.text[-300:].split())}"
         self._manager.unprepare()

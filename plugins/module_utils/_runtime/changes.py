@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 
 from .._diagnosis.finding import Failure, error
@@ -9,7 +10,7 @@ from .._distributions import DISTRIBUTIONS
 from .._host import services
 from .._host.system import System
 from . import crio, docker, files
-from .model import HANDLER, Expected, Runtime
+from .model import HANDLER, SIGNATURE, Expected, Runtime
 from .transaction import Change, Edit
 
 
@@ -20,6 +21,7 @@ class Wish:
     present: bool = True
     set_as_default: bool | None = None
     enable_cdi: bool | None = None
+    only_ours: bool = False  # with `present` off: a handler that the host had before stays
 
     def expected(self) -> Expected:
         handlers: Expected = {"handlers": {self.handler: self.runtime_path}}
@@ -63,7 +65,7 @@ def _by_discovery(runtime: Runtime, wish: Wish) -> Change:
         cause = "It writes containerd's config itself, with CDI on from containerd 2 and off before."
         raise Failure(error("cdi-unsupported", runtime["distribution"], cause=cause, remedy="Leave enable_cdi unset."))
     if wish.set_as_default and now["default"] != HANDLER:
-        edits = [_edit(path, f"# Written by gpuready.nvidia.\ndefault-runtime: {HANDLER}\n")]
+        edits = [_edit(path, f"{SIGNATURE}\ndefault-runtime: {HANDLER}\n")]
     return Change(
         {**wish.expected(), "handlers": {HANDLER: wish.runtime_path if works else runtime["discoverable"]}}, edits
     )
@@ -85,8 +87,24 @@ def _for_docker(runtime: Runtime, wish: Wish) -> Change:
     arguments = services.arguments(System(), services.units(System(), [service]).get(service, {}))
     if objection := docker.objection(runtime, runtime["version"], arguments, after or ""):
         raise rejected(runtime, path, objection)
-    return Change(wish.expected(), [Edit(path, before, after, before)])
+    is_first = after != before and files.read(docker.NOTE) is None
+    note = [_edit(docker.NOTE, docker.note(before, wish.handler))] if is_first else []
+    return Change(wish.expected(), [Edit(path, before, after, before), *note])
+
+
+def _taken_back(runtime: Runtime) -> Change:
+    if runtime["engine"] == "crio":
+        return Change({}, [_edit(runtime["own_file"] or "", None)])
+    note = json.loads(files.read(docker.NOTE) or "null")
+    if not note or note["format"] != 1:
+        return Change({})
+    after = docker.restored(files.read(runtime["config"]), note)
+    return Change(
+        {"handlers": {note["handler"]: note["path"]}}, [_edit(runtime["config"], after), _edit(docker.NOTE, None)]
+    )
 
 
 def change(runtime: Runtime, wish: Wish) -> Change:
+    if not wish.present and runtime["engine"] != "containerd":
+        return _taken_back(runtime)
     return {"containerd": _by_discovery, "crio": _for_crio, "docker": _for_docker}[runtime["engine"]](runtime, wish)

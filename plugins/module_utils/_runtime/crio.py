@@ -9,7 +9,7 @@ import tempfile
 
 from .._host.system import Output, run
 from . import dump, files, sockets
-from .model import Place, Runtimes
+from .model import SIGNATURE, Place, Runtimes
 
 _RUNTIME = ("crio", "runtime")
 _NOT_INHERITED = ("runtime_path", "runtime_type", "inherit_default_runtime")
@@ -54,7 +54,7 @@ def drop_in(live: dump.Settings, handler: str, runtime_path: str, *, set_as_defa
     default = dump.below(live, *_RUNTIME, "runtimes", handler if handler in now["handlers"] else now["default"])
     inherited = {path: value for path, value in default.items() if value and path[0] not in _NOT_INHERITED}
     settings = {("runtime_path",): runtime_path, ("runtime_type",): "oci", **inherited}
-    lines = ["# Written by gpuready.nvidia."]
+    lines = [SIGNATURE]
     lines += ["[crio.runtime]", f'default_runtime = "{handler}"'] if set_as_default else []
     lines.append(f"[crio.runtime.runtimes.{handler}]")
     for (name, *inner), value in settings.items():

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from .._distributions import K0S
 from .._host.system import System
+from . import shims
 from .dump import CRI_V2
 from .model import OPERATORS_TOOLKIT, Damage, Place
 
@@ -66,9 +67,7 @@ def _templates(system: System, place: Place, major: int) -> Iterator[Damage]:
 def _operators_toolkit(system: System, place: Place) -> Iterator[Damage]:
     program = f"{OPERATORS_TOOLKIT}/nvidia-container-runtime"
     if system.exists(program):
-        # A shim needs the program that made its container, to stop it. It notes which in the bundle.
-        notes = system.glob(f"{posixpath.dirname(place['socket'] or '')}/io.containerd.runtime.v2.task/*/*/runtime")
-        users = sum(system.read(path).startswith(OPERATORS_TOOLKIT) for path in notes)
+        users = shims.started_by(system, place["socket"], OPERATORS_TOOLKIT)
         detail = f"{users} running containers were started by it." if users else ""
         yield {"kind": "operators-toolkit", "path": OPERATORS_TOOLKIT, "is_removable": not users, "detail": detail}
 

@@ -13,6 +13,8 @@ from .._versions import numbers
 from . import files, sockets
 from .model import Place, Runtimes
 
+NOTE = "/var/lib/gpuready/docker.json"  # JSON has no comments in which to mark an edit
+
 _FIRST_THAT_VALIDATES = (23,)
 
 
@@ -61,11 +63,36 @@ def merged(text: str | None, handler: str, runtime_path: str, *, set_as_default:
     settings["runtimes"] = settings.get("runtimes") or {}
     settings["runtimes"].setdefault(handler, {})["path"] = runtime_path
     settings |= {"default-runtime": handler} if set_as_default else {}
-    if settings == before:
-        return text
-    indent = re.search(r"\n([ \t]+)\"", text or "")
+    return text if settings == before else _written(settings, text)
+
+
+def _written(settings: dict[str, Any], like: str | None) -> str:
+    indent = re.search(r"\n([ \t]+)\"", like or "")
     written = json.dumps(settings, indent=indent.group(1) if indent else 4, ensure_ascii=False) + "\n"
-    return written.replace("\n", "\r\n") if "\r\n" in (text or "") else written
+    return written.replace("\n", "\r\n") if "\r\n" in (like or "") else written
+
+
+def note(text: str | None, handler: str) -> str:
+    """What `merged` may overwrite."""
+    settings = parse(text)
+    before = {
+        "path": (settings.get("runtimes") or {}).get(handler, {}).get("path"),
+        "default": settings.get("default-runtime"),
+    }
+    return json.dumps({"format": 1, "had_file": text is not None, "handler": handler, **before}) + "\n"
+
+
+def restored(text: str | None, before: dict[str, Any]) -> str | None:
+    settings, handler = parse(text), before["handler"]
+    runtimes = settings.get("runtimes") or {}
+    if before["path"] and handler in runtimes:
+        runtimes[handler]["path"] = before["path"]
+    else:
+        runtimes.pop(handler, None)
+    if settings.get("default-runtime") == handler:
+        settings["default-runtime"] = before["default"]
+    settings = {name: value for name, value in settings.items() if value or name not in ("runtimes", "default-runtime")}
+    return _written(settings, text) if settings or before["had_file"] else None
 
 
 def objection(place: Place, version: str | None, arguments: list[str], candidate: str) -> str | None:

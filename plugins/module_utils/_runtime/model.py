@@ -8,6 +8,7 @@ from .._distributions import Engine, Method
 
 HANDLER = "nvidia"
 OPERATORS_TOOLKIT = "/usr/local/nvidia/toolkit"
+SIGNATURE = "# Written by gpuready.nvidia."
 
 
 class Runtimes(TypedDict):
@@ -80,6 +81,7 @@ class Runtime(Place):
     finds_runc: bool  # NVIDIA's runtime hands over to runc or crun on that same PATH
     cgroup_drivers: dict[str, str]  # by handler
     damage: list[Damage]
+    has_our_edits: bool
     has_rival: bool  # the containerd on the PATH is another than this one
     is_confined: bool  # a strict snap, which sees none of the host's programs
     restart_spares_containers: bool

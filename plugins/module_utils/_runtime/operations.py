@@ -12,6 +12,7 @@ from typing import Any
 from .._diagnosis.finding import Failure, error
 from .._diagnosis.redaction import without_credentials
 from .._distributions import DISTRIBUTIONS, PLAIN
+from .._files import inaccessible
 from .._host import kubernetes, services
 from .._host.runtime import runtime as describe
 from .._host.services import Unit
@@ -159,6 +160,4 @@ def perform(options: Options) -> dict[str, Any]:
     try:
         return OPERATIONS[options["operation"]](options)
     except OSError as problem:
-        remedy = "Run as root, and check that the file system is writable and has room."
-        subject = problem.filename or "the runtime"
-        raise Failure(error("file-inaccessible", subject, cause=f"{problem.strerror}.", remedy=remedy)) from None
+        raise inaccessible(problem, "the runtime") from None

@@ -60,7 +60,7 @@ class _Editor:
         if self._wish.present:
             return [config.with_handler(self._wish)]
         has_pods = bool(self._runtime["service"] and self._runtime["loaded"] and self._found["has_kubelet"])
-        return config.without_handler(self._wish.handler, keep_cri_on=has_pods)
+        return config.without_handler(self._wish.handler, keep_cri_on=has_pods, only_ours=self._wish.only_ours)
 
     def edited(self) -> tuple[list[File], dump.Settings]:
         """The first candidate that containerd reads as it was meant, and its settings."""

@@ -114,7 +114,7 @@ class Config:
         edited = _marked_edit(file, edit)
         return file if edited == file else File(file.path, marks.unmarked(edited.content or ""))
 
-    def without_handler(self, handler: str, *, keep_cri_on: bool) -> list[list[File]]:
+    def without_handler(self, handler: str, *, keep_cri_on: bool, only_ours: bool = False) -> list[list[File]]:
         """Best first: all our edits taken back, or only the handler removed where the user has built on the rest."""
 
         def removed(files: list[File]) -> list[File]:
@@ -128,7 +128,7 @@ class Config:
             restored = [File(file.path, file.content and marks.original(file.content)) for file in self.files]
             for file in restored:
                 toml_edit.parse(file.content or "")
-            ways.append(removed(restored))
+            ways.append((with_cri_on(restored) if keep_cri_on else restored) if only_ours else removed(restored))
         return [*ways, removed(self.files)]
 
 

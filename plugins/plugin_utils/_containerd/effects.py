@@ -46,7 +46,9 @@ def _meant_present(before: dump.Settings, wish: Wish) -> dump.Settings:
 def _meant_absent(before: dump.Settings, after: dump.Settings, wish: Wish) -> dump.Settings:
     """What came with the handler may go back to whatever it was."""
     came_with_it = [(*dump.cri_table(before), "enable_cdi"), _default(before)]
-    return {**_without_handler(before, wish), **{path: after.get(path, "") for path in came_with_it}}
+    others = _without_handler(after, wish)
+    earlier_handler = {path: value for path, value in after.items() if wish.only_ours and path not in others}
+    return {**_without_handler(before, wish), **earlier_handler, **{path: after.get(path, "") for path in came_with_it}}
 
 
 def _significant(settings: dump.Settings) -> dump.Settings:

@@ -64,6 +64,7 @@ def locate(
     chart, namespace = settings["gpu_operator_chart"], settings["gpu_operator_namespace"]
     return {
         "wants_class": settings["nvidia_runtime_create_class"],
+        "wants_crds": settings["gpu_uninstall_crds"],
         "delegate": delegate,
         "control_plane": control_plane,
         "kubeconfig": _on(delegate, given) if given else admin,

@@ -104,7 +104,8 @@ def _finishing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str]
 
 
 def _unsettled(operator: OperatorPlan, fingerprints: dict[str, str]) -> list[str]:
-    wanted = operator.layouts.resources
+    wanted, findings = operator.layouts.resources, operator.now.cluster["findings"]
+    upgrading = {name for each in findings if each["code"] == "upgrade-unfinished" for name in each.get("subjects", [])}
     settled = {
         node["name"]
         for node in operator.now.own_nodes
@@ -112,7 +113,7 @@ def _unsettled(operator: OperatorPlan, fingerprints: dict[str, str]) -> list[str
         and node["proof"] == fingerprints.get(node["name"], ...)
         and node["resources"] == wanted.get(node["name"], node["resources"])
     }
-    return [name for name in fingerprints if name not in settled]
+    return [name for name in fingerprints if name not in settled or name in upgrading]
 
 
 def plan(operator: OperatorPlan, fingerprints: dict[str, str], lead: str) -> tuple[ClusterPlan, list[Finding]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...module_utils._cluster.summary import Node
 from ...module_utils._diagnosis.finding import Finding, error, errors, warning
+from ...module_utils._diagnosis.rollout import unfinished
 from ...module_utils._distributions import DISTRIBUTIONS, engine_of_node
 from ...module_utils._operator.olm import GPU_OPERATOR
 from .._data import at
@@ -24,6 +25,14 @@ HOSTS_LEFT_BEHIND = error(
 )
 
 
+def wrong_cluster(observed: Observed) -> Finding:
+    seen = [f"GPU hosts: {names([each.name for each in observed.members if each.has_gpu]) or 'none'}"]
+    seen.append(f"nodes: {names([node['name'] for node in at(observed.cluster, 'nodes')]) or 'none'}")
+    cause = "None of the inventory's GPU hosts is a node of the kubeconfig's cluster."
+    remedy = "Set gpuready_kubeconfig, or gpuready_context, to the cluster that they belong to."
+    return error("wrong-cluster", "cluster", cause=cause, remedy=remedy, evidence=seen)
+
+
 def _scope_findings(observed: Observed, nodes: dict[str, str], parts: Collection[str]) -> Iterator[Finding]:
     with_gpu = [member.name for member in observed.members if member.has_gpu]
     if observed.has_unseen_nodes and observed.cluster and "operator" in parts:
@@ -38,11 +47,7 @@ def _scope_findings(observed: Observed, nodes: dict[str, str], parts: Collection
     if not with_gpu and any(member.snapshot is None for member in observed.members):
         return  # the GPUs may be in the hosts that couldn't be examined, whose own findings say why
     if observed.cluster and not nodes:
-        seen = [f"GPU hosts: {names(with_gpu) or 'none'}"]
-        seen.append(f"nodes: {names([node['name'] for node in observed.cluster['nodes']]) or 'none'}")
-        cause = "None of the inventory's GPU hosts is a node of the kubeconfig's cluster."
-        remedy = "Set gpuready_kubeconfig, or gpuready_context, to the cluster that they belong to."
-        yield error("wrong-cluster", "cluster", cause=cause, remedy=remedy, evidence=seen)
+        yield wrong_cluster(observed)
     elif not with_gpu:
         remedy = "Check gpuready_hosts and --limit. In a virtual machine, check that the GPU is passed through."
         yield warning("no-gpu-found", "inventory", cause="No host has an NVIDIA GPU to use.", remedy=remedy)
@@ -71,6 +76,8 @@ def _as_the_cluster_sees(member: Member, node: Node | None, immutables: dict[str
     if not member.snapshot:
         system = immutables.get(short_name(member.name))
         return replace(member, findings=[host.not_to_be_touched(member.name, system, [])]) if system else member
+    if node and node["upgrade"] and not member.snapshot["upgrade"]:
+        return replace(member, findings=[unfinished(member.name), *member.findings])
     if node or not member.snapshot["kubernetes"]["is_node"]:
         return replace(member, findings=[*member.findings, *_disagreement(member, node)]) if node else member
     # Another cluster's node may have an operator that owns its toolkit, so it isn't ours to change.
@@ -98,15 +105,15 @@ def _refused(play: list[str], parts: Collection[str], findings: list[Finding]) -
     }
 
 
-def _batches(observed: Observed, hosts: dict[str, HostPlan]) -> list[list[str]]:
+def batches(observed: Observed, nodes: dict[str, str], chosen: Collection[str]) -> list[list[str]]:
     known = {node["name"]: node for node in observed.cluster["nodes"]} if observed.cluster else {}
 
     def is_server(member: Member) -> bool:
-        node = known.get(hosts[member.name]["node"] or "")
+        node = known.get(nodes.get(member.name, ""))
         has_admin = member.snapshot and member.snapshot["kubernetes"]["admin_kubeconfig"]
         return bool(has_admin or (node and node["is_control_plane"]))
 
-    changing = [member for member in observed.members if hosts[member.name]["steps"]]
+    changing = [member for member in observed.members if member.name in chosen]
     workers, servers = ([each.name for each in changing if is_server(each) is wanted] for wanted in (False, True))
     return rollout.batches(workers, servers, observed.settings["gpuready_batch_size"])
 
@@ -175,7 +182,7 @@ def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
         "parts": list(parts),
         "hosts": hosts,
         "cluster": in_cluster,
-        "batches": _batches(observed, hosts),
+        "batches": batches(observed, nodes, {name for name, each in hosts.items() if each["steps"]}),
         "hosts_pending": bool(observed.failures) or any(each["steps"] for each in hosts.values()),
         "refused": bool(errors(findings)),
         "findings": [*findings, *of_hosts],

@@ -72,7 +72,9 @@ def _toolkits_share(member: Member, host: Host, owners: Owners, node: str | None
         cause = "A GPU Operator supplies this host's toolkit, and this run doesn't see its cluster."
         remedy = "Run gpuready.nvidia.site with gpuready_kubeconfig or gpuready_control_plane."
         raise Failure(error("owner-conflict", member.name, cause=cause, remedy=remedy))
-    will_run = drivers.work is not None and (drivers.work["load"] or drivers.work["reboot"])
+    will_run = drivers.work is not None and (
+        drivers.work["load"] or drivers.work["reboot"] or "reload" in drivers.work["mend"]
+    )
     runs = will_run or (host["driver"]["smi"]["status"] == 0 and host["driver"]["origin"] != "operator")
     return toolkit.plan(member.name, host, member.settings, owners, driver_runs=runs)
 
@@ -95,6 +97,12 @@ def not_to_be_touched(name: str, system: str, evidence: list[str]) -> Finding:
     return error("host-immutable", name, cause=cause, remedy=known.remedy, evidence=evidence)
 
 
+def not_effective(name: str, left: list[str]) -> Failure:
+    cause = "The tasks succeeded, but the host isn't as they were to leave it."
+    remedy = "Look for another tool that undoes them."
+    return Failure(error("change-not-effective", name, cause=cause, remedy=remedy, evidence=left))
+
+
 def _standing(member: Member, shares: dict[str, Part], needed: set[str]) -> list[Finding]:
     """The probe's findings that this run has to mind."""
     if member.snapshot is None:
@@ -108,7 +116,7 @@ def _standing(member: Member, shares: dict[str, Part], needed: set[str]) -> list
         {each["code"] for each in diagnosis.findings(found, "")} if (found := member.snapshot["runtime"]) else set()
     )
     standing = [each for each in member.findings if each["code"] not in mended | of_runtime]
-    is_fatal = {"node-not-in-cluster", "runtime-ambiguous"}  # the rest are the driver's
+    is_fatal = {"node-not-in-cluster", "runtime-ambiguous", "upgrade-interrupted"}  # the rest are the driver's
     return [each for each in standing if each["severity"] != "error" or "driver" in needed or each["code"] in is_fatal]
 
 

@@ -16,6 +16,7 @@ from .settings import Settings
 
 CONTROLLER = "localhost"
 PARTS = ("driver", "toolkit", "runtime", "operator")
+UPGRADE = "upgrade"  # beside "operator" among a run's parts, where the hosts' changes are an upgrade's
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Observed:
     failures: dict[str, list[Finding]] = field(default_factory=dict)  # of the hosts whose change failed
     has_limit: bool = False
     is_cluster_only: bool = False  # the one member is the controller, which stands for every node
+    is_upgrade: bool = False
+    new_owners: Owners | None = None  # what an upgrade has an existing operator supply from now on
     earlier: ClusterPlan | None = None  # the round that this run has just carried out
 
     @property

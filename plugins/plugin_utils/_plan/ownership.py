@@ -107,7 +107,8 @@ def decide(observed: Observed, cluster: Summary, members: dict[str, Member], ver
     if existing:
         handler = cluster["runtime_classes"].get(existing["runtime_class"], existing["runtime_class"])
         cdi = existing["cdi"] if cdi is None else cdi
-        return Owners("operator" if existing["toolkit"] else "host", existing["driver"], bool(cdi), handler=handler)
+        owners = observed.new_owners or Owners("operator" if existing["toolkit"] else "host", existing["driver"])
+        return replace(owners, cdi=bool(cdi), handler=handler)
     if version is None:
         return Owners(
             "operator" if asked == "operator" else "host", handler=cluster["runtime_classes"].get(HANDLER, HANDLER)

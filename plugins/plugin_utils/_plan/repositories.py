@@ -64,6 +64,7 @@ def request(part: str, **fields: Any) -> Request:
         "others": [],
         "hold": False,
         "hold_too": [],
+        "replaces": [],
     }
     return {**nothing_else, **fields}  # type: ignore[typeddict-item]
 

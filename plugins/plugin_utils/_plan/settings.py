@@ -29,7 +29,7 @@ _OF_EACH_NODE = (
     "gpu_operator_rename_shared",
 )
 _FOR_THE_WHOLE_RUN = re.compile(
-    r"gpu_(operator|doctor)_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size|mirror_list)|nvidia_runtime_create_class"
+    r"gpu_(operator|doctor|upgrade|uninstall)_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size|mirror_list)|nvidia_runtime_create_class"
 )
 _MOST_REPLICAS = {"gpu_operator_time_slices": 1000, "gpu_operator_mps_clients": 48}
 
@@ -173,7 +173,10 @@ def _invalid(subject: str, cause: str) -> Finding:
 def _misspelt(names: Iterable[str], host: str) -> Iterable[Finding]:
     known = [*specs(), *_PLAY_VARIABLES]
     for name in names:
-        ours = name.startswith(("gpuready_", "gpu_operator_", "gpu_doctor_", "nvidia_")) and name not in known
+        ours = (
+            name.startswith(("gpuready_", "gpu_operator_", "gpu_doctor_", "gpu_upgrade_", "gpu_uninstall_", "nvidia_"))
+            and name not in known
+        )
         if ours and (close := difflib.get_close_matches(name, known, 1, 0.9)):
             yield warning("setting-unknown", host, cause=f"{name} has no effect.", remedy=f"Did you mean {close[0]}?")
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from ...module_utils._diagnosis.finding import Failure, error
+from ...module_utils._diagnosis.finding import Failure, error, warning
 from ...module_utils._diagnosis.host import old_toolkit
 from ...module_utils._host.snapshot import Host
 from ...module_utils._host.toolkit import CONFIG_FILE, PACKAGES, REFRESH_UNITS
-from ...module_utils._packages.request import Repository
+from ...module_utils._packages.request import Repository, Request
 from ...module_utils._versions import numbers
 from .._containerd.toml_edit import parse
 from .._data import leaves
@@ -31,7 +31,7 @@ _COMMENTED_DEFAULTS = {
 }
 
 
-def _wanted_version(host: Host, asked: str | None) -> str:
+def wanted_version(host: Host, asked: str | None) -> str:
     if asked:
         return asked.removeprefix("v") + ("" if "-" in asked else "-1")
     return host["toolkit"]["version"] or max([DEFAULT_VERSION, *host["toolkit"]["packages"].values()], key=numbers)
@@ -54,6 +54,12 @@ def _repository(host: Host, settings: Settings) -> Repository:
         "/usr/share/keyrings/nvidia-container-toolkit.asc",
         "repo_gpgcheck=1",
         "gpgcheck=0",
+    )
+
+
+def request(host: Host, settings: Settings, version: str) -> Request:
+    return repositories.request(
+        "toolkit", repositories=[_repository(host, settings)], version=version, matched=list(PACKAGES)
     )
 
 
@@ -129,13 +135,20 @@ def _specs_to_write(host: Host, version: str) -> list[str]:
 
 
 def plan(name: str, host: Host, settings: Settings, owners: Owners, *, driver_runs: bool) -> Part:
-    version = _wanted_version(host, settings["nvidia_container_toolkit_version"])
-    part = Part()
+    version = wanted_version(host, settings["nvidia_container_toolkit_version"])
+    part, installed = Part(), host["toolkit"]["version"]
     work: dict[str, Any] = {"packages": None}
+    if (
+        installed not in (None, version)
+        and consent.containers_with_gpus(host)
+        and not settings["gpuready_allow_disruption"]
+    ):
+        cause = f"Container Toolkit {installed} is kept while containers have GPUs, although {version} was asked for."
+        remedy = "Run gpuready.nvidia.upgrade, which takes the host out of service for it."
+        part.findings.append(warning("toolkit-version-differs", name, cause=cause, remedy=remedy))
+        version = installed or version
     if _needs_packages(name, host, settings, version):
-        wanted = repositories.request(
-            "toolkit", repositories=[_repository(host, settings)], version=version, matched=list(PACKAGES)
-        )
+        wanted = request(host, settings, version)
         replacing = f" in place of {host['toolkit']['version']}" if host["toolkit"]["version"] else ""
         part.steps += [*repositories.steps(wanted), f"install Container Toolkit {version}{replacing}"]
         part.findings += old_toolkit(version, name)

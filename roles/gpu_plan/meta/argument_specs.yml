@@ -57,6 +57,18 @@ argument_specs:
         type: bool
         default: false
         description: Consent to reboot a host whose new driver can't be loaded otherwise.
+      gpuready_allow_repair:
+        type: bool
+        default: false
+        description: Consent to mend a broken driver, Fabric Manager or a node's labels, where a safe remedy is known.
+      gpuready_allow_driver_replace:
+        type: bool
+        default: false
+        description: Consent to upgrade or mend a driver that the collection didn't install.
+      gpuready_allow_no_rollback:
+        type: bool
+        default: false
+        description: Consent to upgrade a host whose old driver or toolkit couldn't be put back after a failure.
       gpuready_proxy:
         type: str
         description: The proxy for all that hosts, and the operator's driver container, download. It may hold a password, which is never shown.

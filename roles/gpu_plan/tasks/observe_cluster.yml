@@ -14,6 +14,7 @@
       openshift_namespace: "{{ __gpu_plan_survey.openshift_namespace }}"
       local_chart: "{{ __gpu_plan_survey.local_chart }}"
       may_move_drivers: "{{ __gpu_plan_survey.may_move_drivers }}"
+      wants_gpu_pods: "{{ __gpu_plan_parts | default([]) | intersect(['upgrade', 'uninstall']) | length > 0 }}"
   register: __gpu_plan_operator
   when: __gpu_plan_cluster.nodes is defined and 'operator' in __gpu_plan_parts | default(['operator'])
   failed_when: false

@@ -1,16 +1,6 @@
 ---
-- name: Look at the host
-  ansible.builtin.import_tasks: probe.yml
-
-- name: Find the cluster
-  ansible.builtin.import_tasks: survey.yml
-
-- name: Look at the cluster
-  ansible.builtin.include_tasks: with_cluster.yml
-  vars:
-    __gpu_plan_cluster_tasks: observe_cluster.yml
-  run_once: true
-  when: __gpu_plan_access is not skipped
+- name: Observe
+  ansible.builtin.import_tasks: observe.yml
 
 - name: Decide
   ansible.builtin.import_tasks: decide.yml

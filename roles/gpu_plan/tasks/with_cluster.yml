@@ -1,33 +1,4 @@
 ---
-# Runs the task file __gpu_plan_cluster_tasks once, on the host that talks to the API, with the kubeconfig.
-- name: Work on the cluster
+- name: Work on the cluster, once for all hosts
+  ansible.builtin.import_tasks: on_delegate.yml
   run_once: true
-  delegate_to: "{{ __gpu_plan_survey.delegate }}"
-  ignore_unreachable: "{{ __gpu_plan_is_lenient | default(false) }}"
-  module_defaults:
-    group/gpuready.nvidia.cluster: "{{ __gpu_plan_access.options }}"
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ __gpu_plan_survey.python }}"
-  block:
-    - name: Lend the kubeconfig to the delegate
-      ansible.builtin.copy:
-        src: "{{ __gpu_plan_access.to_lend }}"
-        dest: "{{ __gpu_plan_access.options.kubeconfig }}"
-        mode: "0600"
-      when: __gpu_plan_access.to_lend is truthy
-      check_mode: false
-      changed_when: false
-      diff: false
-
-    - name: Run the tasks
-      ansible.builtin.include_tasks: "{{ __gpu_plan_cluster_tasks }}"
-  always:
-    - name: Take the kubeconfig back
-      ansible.builtin.file:
-        path: "{{ __gpu_plan_access.options.kubeconfig }}"
-        state: absent
-      when: __gpu_plan_access.to_lend is truthy
-      check_mode: false
-      changed_when: false
-      diff: false

@@ -4,4 +4,4 @@
     file: steps.yml
     apply:
       become: true
-  when: "'toolkit' in __gpu_plan_fleet.hosts[inventory_hostname].work"
+  when: "'toolkit' in __nvidia_container_toolkit_plan.work"

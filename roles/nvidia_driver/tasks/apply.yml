@@ -4,4 +4,4 @@
     file: steps.yml
     apply:
       become: true
-  when: "'driver' in __gpu_plan_fleet.hosts[inventory_hostname].work"
+  when: "'driver' in __nvidia_driver_plan.work"

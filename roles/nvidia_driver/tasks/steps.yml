@@ -20,6 +20,19 @@
 - name: Bring the driver up
   when: not ansible_check_mode
   block:
+    - name: Build the missing module
+      gpuready.nvidia._host_step:
+        step: build_modules
+        work: "{{ __nvidia_driver_work.mend.build_modules }}"
+      when: "'build_modules' in __nvidia_driver_work.mend"
+
+    - name: Reload the driver
+      gpuready.nvidia._host_step:
+        step: reload
+        work: "{{ __nvidia_driver_work.mend.reload }}"
+      register: __nvidia_driver_reload
+      when: "'reload' in __nvidia_driver_work.mend"
+
     - name: Rebuild the initramfs
       ansible.builtin.command:
         argv: "{{ __nvidia_driver_work.initramfs }}"
@@ -57,10 +70,8 @@
       loop: "{{ __nvidia_driver_work.services }}"
       when: __nvidia_driver_work.start and not __nvidia_driver_work.reboot
 
-    # It is back only when the driver has had its turn, so that a large host isn't judged while it still starts.
     - name: Reboot
-      ansible.builtin.reboot:
-        msg: Rebooting to load the NVIDIA driver
-        reboot_timeout: "{{ __nvidia_driver_work.reboot_timeout }}"
-        test_command: timeout 300 systemctl is-system-running --wait; true
-      when: __nvidia_driver_work.reboot
+      ansible.builtin.import_tasks: reboot.yml
+      vars:
+        __nvidia_driver_reboot_timeout: "{{ __nvidia_driver_work.reboot_timeout }}"
+      when: __nvidia_driver_work.reboot or __nvidia_driver_reload.needs_reboot | default(false)

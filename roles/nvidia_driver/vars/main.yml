@@ -1,5 +1,6 @@
 ---
-__nvidia_driver_work: "{{ __gpu_plan_fleet.hosts[inventory_hostname].work.driver }}"
+__nvidia_driver_plan: "{{ __gpu_plan_host | default(__gpu_plan_fleet.hosts[inventory_hostname]) }}"
+__nvidia_driver_work: "{{ __nvidia_driver_plan.work.driver }}"
 
 # Variables copied from NVIDIA's role refer to these two. They get their values once the host has been examined,
 # but Ansible's validation of the role's arguments comes first, and needs them to exist.

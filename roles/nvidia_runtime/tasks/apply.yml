@@ -4,4 +4,4 @@
     file: steps.yml
     apply:
       become: true
-  when: "'runtime' in __gpu_plan_fleet.hosts[inventory_hostname].work"
+  when: "'runtime' in __nvidia_runtime_plan.work"

@@ -68,5 +68,5 @@ def dkms_source(version, *, is_open=True, is_rpm=False):
     return {
         "files": {f"usr/src/nvidia-{version}/nvidia.ko": module(version, is_open=is_open)},
         "after_install": "/usr/sbin/dkms autoinstall || :" if is_rpm else every_kernel,
-        "before_removal": "/usr/sbin/dkms remove",
+        "before_removal": f"/usr/sbin/dkms remove {version}",
     }

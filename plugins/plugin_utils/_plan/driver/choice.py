@@ -9,7 +9,7 @@ from ....module_utils._diagnosis.finding import Failure, error
 from ....module_utils._hardware import FIRST_OPEN_BRANCH, LAST_PROPRIETARY_BRANCH, NO_LAST_BRANCH, generation
 from ....module_utils._host import fabric, pci
 from ....module_utils._host.snapshot import Host
-from ....module_utils._versions import numbers
+from ....module_utils._versions import numbers, upstream
 from ..settings import Settings
 from .systems import OperatingSystem, system_of
 
@@ -25,6 +25,10 @@ class Wishes:
     branch: int | None
     flavor: str | None
     version: str | None
+
+    def are_met_by(self, version: str | None, flavor: str | None) -> bool:
+        wanted = numbers(upstream(self.version or str(self.branch or "")))
+        return numbers(version)[: len(wanted)] == wanted and (not flavor or self.flavor in (None, flavor))
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,17 @@ def _apt_dkms(host: Host) -> Fields:
     return {"headers": [f"linux-headers-{each}" for each in (*_releases(host), _kernel_line(host)) if each]}
 
 
+def _rpm_headers(host: Host) -> list[str]:
+    """By what they provide, as the packages' names vary with the kernel: kernel-64k-devel, kernel6.12-devel."""
+    return [f"kernel-devel-uname-r = {release}" for release in _releases(host)]
+
+
+def headers(host: Host) -> list[str]:
+    """What DKMS needs for the running kernel and the next."""
+    manager = host["packages"]["manager"]
+    return _apt_dkms(host)["headers"] if manager == "apt" else _rpm_headers(host) if manager == "dnf" else []
+
+
 def _ubuntu(host: Host, choice: Choice, settings: Settings) -> Fields:
     branch, is_open = choice.branch, choice.flavor == "open"
     if choice.source == "nvidia":
@@ -88,8 +99,7 @@ def _dnf_dkms(host: Host, choice: Choice) -> Fields:
     return {
         "stream": None if choice.system.major == "10" else f"{choice.branch}-{'open' if is_open else 'dkms'}",
         "matched": ["nvidia-driver-cuda", "kmod-nvidia-open-dkms" if is_open else "kmod-nvidia-latest-dkms"],
-        # By what they provide, as the packages' names vary with the kernel: kernel-64k-devel, kernel6.12-devel.
-        "headers": [f"kernel-devel-uname-r = {release}" for release in _releases(host)],
+        "headers": _rpm_headers(host),
         "others": ["python3-dnf-plugin-versionlock"],
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....module_utils._diagnosis.finding import Failure, error, warning
+from ....module_utils._diagnosis.finding import Failure, error, errors, warning
 from ....module_utils._hardware import NO_LAST_BRANCH, generation
 from ....module_utils._host import fabric, pci
 from ....module_utils._host.snapshot import Host
@@ -12,7 +12,7 @@ from ....module_utils._versions import numbers, upstream
 from .. import consent, repositories
 from ..model import Member, Owners, Part
 from ..settings import defaults
-from . import recipes, startup
+from . import mending, recipes, startup
 from .choice import choose, wishes
 from .systems import system_of
 
@@ -29,17 +29,23 @@ _OF_HALF_AN_INSTALL = {
 def _check_owner(member: Member, host: Host) -> None:
     driver, asked = host["driver"], member.settings["gpuready_driver_owner"]
     if member.settings["nvidia_driver_package_state"] == "absent":
-        cause = "nvidia_driver_package_state is absent, and no driver is ever removed here."
+        cause = "nvidia_driver_package_state is absent, and site removes no driver."
         raise Failure(
-            error("setting-invalid", member.name, cause=cause, remedy="Leave the host out of gpuready_hosts.")
+            error(
+                "setting-invalid",
+                member.name,
+                cause=cause,
+                remedy="Leave the host out of gpuready_hosts, or run gpuready.nvidia.uninstall.",
+            )
         )
     if driver["state"] != "absent" and driver["origin"] != "operator" and asked == "operator":
         cause = f"gpuready_driver_owner is operator, but the host has its own driver, {driver['version']}."
-        remedy = "Leave gpuready_driver_owner at auto, or remove that driver and reboot."
+        remedy = "Leave gpuready_driver_owner at auto, or run gpuready.nvidia.upgrade to change the owner."
         raise Failure(error("driver-preinstalled-conflict", member.name, cause=cause, remedy=remedy))
     if driver["origin"] == "operator" and asked == "host":
         cause = "gpuready_driver_owner is host, but the operator's container supplies the driver."
-        raise Failure(error("owner-conflict", member.name, cause=cause, remedy="Leave gpuready_driver_owner at auto."))
+        remedy = "Leave gpuready_driver_owner at auto, or run gpuready.nvidia.upgrade to change the owner."
+        raise Failure(error("owner-conflict", member.name, cause=cause, remedy=remedy))
 
 
 def operator_can_build(host: Host) -> bool:
@@ -69,7 +75,7 @@ def _is_the_operators(member: Member, host: Host, owners: Owners) -> bool:
         return False
     if asked == "operator" and not owners.operator_has_driver:
         cause = "gpuready_driver_owner is operator, but no GPU Operator that supplies drivers serves this host."
-        remedy = "Leave it at auto. An operator that was installed without drivers keeps that setting."
+        remedy = "Leave it at auto. site switches no operator's drivers on."
         raise Failure(error("owner-conflict", member.name, cause=cause, remedy=remedy))
     return owners.operator_has_driver
 
@@ -100,13 +106,10 @@ def _install(member: Member, host: Host, part: Part, work: dict[str, Any]) -> No
 
 def _note_other_wishes(member: Member, host: Host, part: Part) -> None:
     wished, driver = wishes(member.name, host, member.settings), host["driver"]
-    version = numbers(upstream(wished.version or str(wished.branch or "")))
-    if numbers(driver["version"])[: len(version)] != version or (
-        driver["flavor"] and wished.flavor not in (None, driver["flavor"])
-    ):
+    if not wished.are_met_by(driver["version"], driver["flavor"]):
         asked = " ".join(str(each) for each in (wished.version or wished.branch, wished.flavor) if each)
         cause = f"Driver {driver['version']} ({driver['flavor']}) is kept, although {asked} was asked for."
-        remedy = "The settings choose a driver only for a host that has none. Change this one in a maintenance window."
+        remedy = "Run gpuready.nvidia.upgrade, which takes the host out of service for it."
         part.findings.append(warning("driver-version-differs", member.name, cause=cause, remedy=remedy))
 
 
@@ -135,6 +138,7 @@ def plan(member: Member, host: Host, owners: Owners) -> Part:
     part = Part()
     work: dict[str, Any] = {"packages": None, "initramfs": None, "unload": [], "services": [], "start": True}
     work |= {"reload": False, "load": False, "reboot": False, "files": startup.module_options(host, member.settings)}
+    work["mend"] = {}
     # None: the driver isn't ours. False: its install was interrupted.
     completed = host["installed_by_us"].get("driver")
     installs = host["driver"]["state"] == "absent" or completed is False
@@ -143,6 +147,8 @@ def plan(member: Member, host: Host, owners: Owners) -> Part:
     elif host["driver"]["state"] == "healthy":
         _note_other_wishes(member, host, part)
         _complete_fabric(member, host, part, work)
+    if not installs:
+        mending.plan(member, host, part, work)
     if work["files"]:
         when = ", for the next boot" if host["driver"]["loaded_version"] else ""
         part.steps.append(f"write the module's options to {work['files'][0]['path']}{when}")
@@ -151,7 +157,7 @@ def plan(member: Member, host: Host, owners: Owners) -> Part:
     if installs or (completed and host["driver"]["origin"] != "runfile"):
         part.mends |= _OF_AN_UNLOADED_DRIVER
         startup.plan(member, host, part, work)
-    elif "fabric-manager" in part.mends:
+    elif "fabric-manager" in part.mends and not work["services"] and not errors(part.findings):
         work["services"] = startup.idle_services(host, [fabric.UNIT], can_start=True)
         part.steps += [f"enable {name}.service" for name in work["services"]]
     part.work = work if part.steps else None

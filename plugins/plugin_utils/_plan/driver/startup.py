@@ -15,8 +15,7 @@ from ..model import Member, Part
 from ..settings import Settings, defaults
 
 _FILES = Path(__file__).parents[4] / "roles/nvidia_driver/files"
-_OPTIONS_FILE = "/etc/modprobe.d/zz-gpuready-nvidia.conf"  # the last value of an option wins
-_REBUILD = {
+REBUILD = {
     "update-initramfs": ["update-initramfs", "-u", "-k", "all"],
     "dracut": ["dracut", "--force", "--regenerate-all"],
 }
@@ -34,12 +33,12 @@ def module_options(host: Host, settings: Settings) -> list[dict[str, str]]:
     text, path = (settings["nvidia_driver_module_params"] or "").strip(), settings["nvidia_driver_module_file"]
     if not text:
         return (
-            _differing(host, {_OPTIONS_FILE: "# No options for nvidia."})
-            if _OPTIONS_FILE in host["boot"]["files"]
+            _differing(host, {boot.OPTIONS_FILE: "# No options for nvidia."})
+            if boot.OPTIONS_FILE in host["boot"]["files"]
             else []
         )
     # The default, nvidia.conf, belongs to the driver's packages on Debian and in NVIDIA's repository.
-    path = _OPTIONS_FILE if path == defaults()["nvidia_driver_module_file"] else path
+    path = boot.OPTIONS_FILE if path == defaults()["nvidia_driver_module_file"] else path
     return [] if text in host["boot"]["files"].values() else _differing(host, {path: text})
 
 
@@ -65,11 +64,11 @@ def idle_services(host: Host, names: list[str], *, can_start: bool) -> list[str]
 
 def rebuild_initramfs(host: Host, part: Part, work: dict[str, Any]) -> None:
     if (tool := host["boot"]["initramfs_tool"]) and not work["initramfs"]:
-        work["initramfs"] = _REBUILD[tool]
+        work["initramfs"] = REBUILD[tool]
         part.steps.append("rebuild the initramfs")
 
 
-def _why_no_reboot(member: Member) -> str | None:
+def why_no_reboot(member: Member) -> str | None:
     if member.is_controller:
         return "Reboot it yourself, as it is the machine that Ansible runs on, and run again."
     if member.settings["nvidia_driver_skip_reboot"]:
@@ -96,7 +95,7 @@ def plan(member: Member, host: Host, part: Part, work: dict[str, Any]) -> None:
     is_taken = not is_loaded and any(re.match(r"(?i)nouveau|nova", gpu["bound_driver"] or "") for gpu in host["gpus"])
     # One that is in use, as by the console, can't be unloaded. Nor can one that is built into the kernel.
     if is_taken and (not in_tree or any(in_tree.values())):
-        remedy = _why_no_reboot(member)
+        remedy = why_no_reboot(member)
         work["reboot_timeout"] = member.settings["nvidia_driver_reboot_timeout"]
         work["reboot"], part.reboot_due = not remedy, bool(remedy)
         part.steps += [] if remedy else ["reboot, to free the GPU from the kernel's own driver"]

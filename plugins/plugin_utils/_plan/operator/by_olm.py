@@ -146,7 +146,9 @@ class ByOlm(Installer):
         if not offer or csv == at(self._subscriptions[package], "installed"):
             return
         metadata = {"name": at(self._subscriptions[package], "name") or package, "namespace": namespace}
-        yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+        metadata |= {} if self._subscriptions[package] else {"labels": MANAGED_BY}
+        if namespace not in self._openshift["namespaces"]:
+            yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": MANAGED_BY}}
         if namespace not in self._openshift["grouped_namespaces"]:
             yield {
                 "apiVersion": "operators.coreos.com/v1",
@@ -180,7 +182,7 @@ class ByOlm(Installer):
         if self._installs or not self._lacks_nfd:
             return [each for package, csv in self._installs.items() for each in self._subscribing(package, csv)]
         operand = at(self._example(NFD, "NodeFeatureDiscovery"), "spec.operand", default={})
-        metadata = {"name": "nfd-instance", "namespace": self._namespace(NFD)}
+        metadata = {"name": "nfd-instance", "namespace": self._namespace(NFD), "labels": MANAGED_BY}
         spec = {"operand": operand, "workerConfig": {"configData": json.dumps(_NFD_CONFIG)}}
         return [
             {"apiVersion": "nfd.openshift.io/v1", "kind": "NodeFeatureDiscovery", "metadata": metadata, "spec": spec}

@@ -12,6 +12,10 @@ from typing import Any
 from ....module_utils._cluster.slim import HOLD_ANNOTATION
 from ....module_utils._cluster.summary import Node
 from ....module_utils._diagnosis.finding import Finding
+from ....module_utils._rollout import traces
+from ....module_utils._rollout.nodes import DEPLOY, PAUSED
+from ..._data import at, deep_merge
+from .. import consent
 from ..ownership import DEPLOY_DRIVER, OPTED_OUT
 from .situation import Share, Situation, names, refusal
 
@@ -22,6 +26,10 @@ _HOLD = {"labels": {_OPERANDS: "false"}, "annotations": {HOLD_ANNOTATION: json.d
 
 def _release(value: str) -> dict[str, Any]:
     return {"labels": {_OPERANDS: None, DEPLOY_DRIVER: value}, "annotations": {HOLD_ANNOTATION: None}}
+
+
+def is_paused(value: str) -> bool:
+    return value.endswith(PAUSED)
 
 
 def is_left_out(node: Node) -> bool:
@@ -40,11 +48,60 @@ def _contradicted(now: Situation) -> list[Finding]:
         for node in labelled
         if now.node_owners[node["name"]].operator_has_driver == (node["labels"][DEPLOY_DRIVER] in OPTED_OUT)
     ]
-    cause = "gpuready_driver_owner names the other owner than these nodes' drivers have, and site changes no owner."
-    return [refusal("owner-conflict", cause, "Leave gpuready_driver_owner at auto.", wrong)] if wrong else []
+    cause = "gpuready_driver_owner names the other owner than these nodes' drivers have."
+    return (
+        [
+            refusal(
+                "owner-conflict",
+                cause,
+                "Leave it at auto. A change of owner takes gpuready.nvidia.upgrade, and host access.",
+                wrong,
+            )
+        ]
+        if wrong
+        else []
+    )
 
 
-def share(now: Situation) -> Share:
+def _first_sight(now: Situation) -> dict[str, Any]:
+    """The labels that nodes have before there is an operator, of the kinds that an uninstall removes."""
+    found = {}
+    for node in now.cluster["nodes"] if not now.existing and not now.release else []:
+        patterns = [traces.OPERATORS, *([] if now.cluster["has_nfd"] else [traces.NFDS])]
+        own = {name: value for name, value in node["labels"].items() if any(each.match(name) for each in patterns)}
+        if (own := {name: value for name, value in own.items() if not is_paused(value)}) and not node["is_held"]:
+            found[node["name"]] = {"annotations": traces.noting(own)}
+    return found
+
+
+def _stale_labels(now: Situation) -> dict[str, dict[str, None]]:
+    """Paused by a driver pod, on a node that has none any more to lift that. The operator sets a missing label."""
+    stale = {}
+    for node in (each for each in now.own_nodes if not each["upgrade"]):
+        paused = [name for name, value in node["labels"].items() if name.startswith(DEPLOY) and is_paused(value)]
+        if paused and not (now.existing and now.node_owners[node["name"]].operator_has_driver):
+            stale[node["name"]] = dict.fromkeys(paused)
+    return stale
+
+
+def _with_mending(now: Situation, found: Share) -> Share:
+    stale = _stale_labels(now)
+    if unasked := [name for name in stale if not consent.may_repair(now.members[name].settings)]:
+        cause = "An upgrade of the operator's driver has left labels that keep its pods off these nodes."
+        found.findings.append(
+            refusal("stale-node-state", cause, f"Set {consent.REPAIR} to have them removed.", unasked)
+        )
+    found.steps += [f"remove the stale labels of {names(list(stale))}"] if stale else []
+    patches = deep_merge(
+        {name: {"labels": labels} for name, labels in stale.items()},
+        _first_sight(now),
+        at(found.work, "hold_nodes.nodes", default={}),
+    )
+    found.work |= {"hold_nodes": {"nodes": patches}} if patches else {}
+    return found
+
+
+def _of_drivers(now: Situation) -> Share:
     first: dict[str, Any] = {}
     then: dict[str, Any] = {}
     for node in (each for each in now.own_nodes if not is_left_out(each)):
@@ -70,3 +127,7 @@ def share(now: Situation) -> Share:
     return Share(
         findings=_contradicted(now), steps=steps, work={step: {"nodes": nodes} for step, nodes in work.items() if nodes}
     )
+
+
+def share(now: Situation) -> Share:
+    return _with_mending(now, _of_drivers(now))

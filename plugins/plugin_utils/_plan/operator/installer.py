@@ -10,7 +10,7 @@ from ....module_utils._diagnosis.finding import Finding
 from ....module_utils._operator.repair import is_mid_upgrade
 from ..._data import at
 from ..model import Observed
-from .situation import MARK, Situation, deferred, refusal
+from .situation import DISRUPT, MARK, ROLL, Situation, deferred, refusal
 
 # A change to these restarts no driver and no runtime.
 _HARMLESS = (
@@ -26,6 +26,7 @@ _HARMLESS = (
 _OF_THE_MOVE = ("driver.nvidiaDriverCRD.", "driver.useNvidiaDriverCRD")  # which asks for consent itself
 # A change to these reaches the GPUs of running pods, or restarts every operand, even where the hosts own the rest.
 _HARMFUL_ANYWHERE = ("mig.strategy", "daemonsets.", "devicePlugin.enabled", "sandboxWorkloads.", "hostPaths.")
+_AUTO_UPGRADE = "driver.upgradePolicy.autoUpgrade"
 
 
 def asked_version(observed: Observed) -> str | None:
@@ -101,7 +102,12 @@ class Installer:
         risky = [path for path in (*self.changes, *self._reverted()) if not path.startswith(harmless)]
         if (existing["driver"] or existing["toolkit"]) and (risky or self.is_upgrading):
             return True
-        return existing["cdi"] != self.now.owners.cdi or any(path.startswith(_HARMFUL_ANYWHERE) for path in risky)
+        return not self._only_rolls()
+
+    def _only_rolls(self) -> bool:
+        """Whether pods keep their GPUs until the operator, node by node, evicts them."""
+        is_harmful = any(path.startswith(_HARMFUL_ANYWHERE) for path in (*self.changes, *self._reverted()))
+        return not is_harmful and at(self.now.existing, "cdi") == self.now.owners.cdi
 
     def consent(self) -> Iterator[Finding]:
         now = self.now
@@ -118,6 +124,11 @@ class Installer:
             yield refusal(
                 "upgrade-unfinished", cause, "Let it finish, or mend them, before the next change.", upgrading
             )
-        if self._disrupts() and not now.may_disrupt:
+        if self._disrupts() and not (now.may_roll if self._only_rolls() else now.may_disrupt):
             cause = f"The change to the operator{self.shown_changes()} can restart its driver or toolkit, or change how pods get their GPUs."
-            yield refusal("driver-in-use", cause, "Set gpuready_allow_disruption for every GPU host.")
+            yield refusal("driver-in-use", cause, ROLL if self._only_rolls() else DISRUPT)
+        is_automatic = at(self.values, _AUTO_UPGRADE, default=at(now.policy, _AUTO_UPGRADE))
+        moves_drivers = self.is_upgrading or "driver.version" in self.changes
+        if now.observed.is_upgrade and at(now.existing, "driver") and moves_drivers and is_automatic is False:
+            cause = "The operator's upgrade controller is off, so its nodes would keep their old drivers."
+            yield refusal("upgrade-stuck", cause, f"Switch {_AUTO_UPGRADE} on in gpu_operator_values.")

@@ -13,7 +13,7 @@ from ....module_utils._operator.olm import GPU_OPERATOR
 from ..._data import at
 from .. import ownership
 from . import applied, driver_specs, policy_values, pool_checks, releases
-from .situation import Share, Situation, deferred, is_managed, refusal
+from .situation import DISRUPT, ROLL, Share, Situation, deferred, is_managed, refusal
 
 SWITCH, _DEFAULT_SWITCH = "driver.nvidiaDriverCRD.enabled", "driver.nvidiaDriverCRD.deployDefaultCR"
 _CHARTS_OWN, _OURS = "default", "gpuready"
@@ -166,9 +166,10 @@ class Pools:
             cause = "The move would stall, since only the operator's upgrade controller replaces the old driver pods."
             remedy = f"Switch driver.{switch} on, and remove the label nvidia.com/gpu-driver-upgrade.skip."
             yield refusal("upgrade-stuck", cause, remedy, skipped)
-        if (pods := now.installed.get("gpu_pods")) and not now.may_disrupt:
+        pods = [each["name"] for on_node in now.installed.get("gpu_pods", {}).values() for each in on_node]
+        if pods and not now.may_roll:
             cause = "Moving to NVIDIADrivers evicts the GPU pods of one node after another."
-            yield refusal("driver-in-use", cause, "Stop them, or set gpuready_allow_disruption.", pods)
+            yield refusal("driver-in-use", cause, ROLL, pods)
 
     def share(self, tolerations: list[Object], *, may_differ: bool) -> Share:
         now, found = self._now, Share(findings=list(self._faults()))
@@ -199,10 +200,11 @@ class Pools:
             return found
         # Once the switch is on, nothing serves the old pods' nodes until these exist, so a move is always finished.
         has_just_moved = at(now.observed.earlier, "helm") and not any(map(is_managed, self._live.values()))
+        is_allowed = now.may_disrupt if retired else now.may_roll
         is_unfinished_move = not self._live or has_just_moved
-        if (retired or any(node["resources"] for node in reached)) and not (now.may_disrupt or is_unfinished_move):
+        if (retired or any(node["resources"] for node in reached)) and not (is_allowed or is_unfinished_move):
             cause = f"Changing NVIDIADriver {', '.join([*stale, *retired])} replaces the driver of nodes that are in service."
-            found.findings.append(refusal("driver-in-use", cause, "Set gpuready_allow_disruption for every GPU host."))
+            found.findings.append(refusal("driver-in-use", cause, DISRUPT if retired else ROLL))
         found.steps = [
             *(f"delete NVIDIADriver {name}" for name in retired),
             *(f"apply NVIDIADriver {name}" for name in stale),

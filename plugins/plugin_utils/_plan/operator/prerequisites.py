@@ -8,6 +8,8 @@ from ....module_utils._cluster.objects import Object
 from ....module_utils._cluster.stages import PCI_LABELS
 from ....module_utils._cluster.summary import Node, Summary
 from ....module_utils._diagnosis.finding import Finding
+from ....module_utils._operator.installed import MANAGED_BY
+from ....module_utils._rollout import traces
 from ..model import Owners
 from . import platforms
 from .situation import Share, Situation, refusal
@@ -16,7 +18,7 @@ _ENFORCE = "pod-security.kubernetes.io/enforce"
 _RUNTIME_CLASS = {
     "apiVersion": "node.k8s.io/v1",
     "kind": "RuntimeClass",
-    "metadata": {"name": "nvidia"},
+    "metadata": {"name": "nvidia", "labels": MANAGED_BY},
     "handler": "nvidia",
 }
 _CRITICAL = {
@@ -59,7 +61,10 @@ def share(now: Situation) -> Share:
     )
     is_privileged = now.installed.get("namespace_labels", {}).get(_ENFORCE) == "privileged"
     if not is_privileged and (not now.existing or "PodSecurity" in refusals):
-        metadata = {"name": now.namespace, "labels": {_ENFORCE: "privileged"}}
+        metadata: Object = {"name": now.namespace, "labels": {_ENFORCE: "privileged", **MANAGED_BY}}
+        if now.installed.get("has_namespace"):
+            before = traces.noting({_ENFORCE: now.installed.get("namespace_labels", {}).get(_ENFORCE)})
+            metadata |= {"labels": {_ENFORCE: "privileged"}, "annotations": before}
         missing[f"let namespace {now.namespace} run privileged pods"] = {
             "apiVersion": "v1",
             "kind": "Namespace",

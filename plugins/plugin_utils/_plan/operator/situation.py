@@ -17,6 +17,8 @@ from .. import ownership
 from ..model import Member, Observed
 
 MARK = "gpuready"  # a Helm value. It tells our release, whose values are all in the inventory, from someone else's
+DISRUPT = "Set gpuready_allow_disruption for every GPU host."
+ROLL = "Run gpuready.nvidia.upgrade, or set gpuready_allow_disruption for every GPU host."
 
 
 def refusal(code: str, cause: str, remedy: str, evidence: list[str] | None = None) -> Finding:
@@ -34,6 +36,10 @@ def names(nodes: list[str], most: int = 5) -> str:
 
 def is_managed(found: Object | None) -> bool:
     return found is not None and MANAGED_BY.items() <= objects.labels(found).items()
+
+
+def has_our_operator(observed: Observed) -> bool:
+    return MARK in observed.release["values"] if observed.release else is_managed(observed.installed.get("policy"))
 
 
 @dataclass
@@ -69,9 +75,7 @@ class Situation:
 
     @cached_property
     def is_ours(self) -> bool:
-        if self.release:
-            return MARK in self.release["values"]
-        return not self.existing or is_managed(self.installed.get("policy"))
+        return has_our_operator(self.observed) or not (self.release or self.existing)
 
     @cached_property
     def stored(self) -> dict[str, Any]:
@@ -88,6 +92,15 @@ class Situation:
     def may_disrupt(self) -> bool:
         everyone = [each.settings for each in self.members.values()] or [self.settings]
         return self.is_first_install or all(each["gpuready_allow_disruption"] for each in everyone)
+
+    @cached_property
+    def may_roll(self) -> bool:
+        """Whether the operator may replace drivers, a node at a time."""
+        return self.may_disrupt or self.observed.is_upgrade
+
+    @cached_property
+    def starts_toolkit(self) -> bool:
+        return self.owners.toolkit == "operator" and (self.is_first_install or not at(self.existing, "toolkit"))
 
     @cached_property
     def own_nodes(self) -> list[Node]:

@@ -26,7 +26,7 @@ def _needs_other_paths(now: Situation) -> bool:
 
 def _toolkit_env(now: Situation, needs: list[toolkit_env.Needs]) -> list[dict[str, Any]]:
     """A running toolkit keeps its paths: a change restarts the runtime of every node."""
-    if _needs_other_paths(now) or (now.is_first_install and (now.members or not now.existing)):
+    if _needs_other_paths(now) or (now.starts_toolkit and (now.members or not now.existing)):
         return [{"name": name, "value": value} for name, value in toolkit_env.agreed(needs).items()]
     return [
         each for name, each in toolkit_env.by_name(at(now.stored, "toolkit.env")).items() if name in toolkit_env.NAMES
@@ -40,14 +40,15 @@ def _contradicts(values: dict[str, Any], path: str, required: Any) -> bool:
     return not isinstance(section, dict) or section.get(key, required) != required
 
 
+def _suppliers(now: Situation) -> dict[str, Any]:
+    return {"driver.enabled": now.owners.operator_has_driver, "toolkit.enabled": now.owners.toolkit == "operator"}
+
+
 def _owner_findings(now: Situation) -> Iterator[Finding]:
     if now.settings["gpuready_toolkit_owner"] not in ("auto", now.owners.toolkit):
         cause = f"The toolkit is the {now.owners.toolkit}'s in this cluster, and site changes no owner."
-        yield refusal("owner-conflict", cause, "Leave gpuready_toolkit_owner at auto.")
-    fixed: dict[str, Any] = {
-        "driver.enabled": now.owners.operator_has_driver,
-        "toolkit.enabled": now.owners.toolkit == "operator",
-    }
+        yield refusal("owner-conflict", cause, "Leave gpuready_toolkit_owner at auto, or run gpuready.nvidia.upgrade.")
+    fixed = _suppliers(now)
     if now.owners.toolkit == "host":
         fixed["operator.runtimeClass"] = at(now.existing, "runtime_class", default="nvidia")
     for path, value in fixed.items():
@@ -68,7 +69,7 @@ def _toolkit_findings(now: Situation, needs: list[toolkit_env.Needs]) -> Iterato
     )
     new = [each for name, each in toolkit_env.by_name(asked).items() if not (is_working and stored.get(name) == each)]
     yield from toolkit_env.harmful(new, needs)
-    if now.owners.toolkit == "operator" and (now.is_first_install or _needs_other_paths(now)):
+    if now.starts_toolkit or _needs_other_paths(now):
         yield from toolkit_env.conflicts(needs, now.version)
     elif now.owners.toolkit == "operator" and "CONTAINERD_SOCKET" not in toolkit_env.by_name(asked):
         yield from toolkit_env.misdirected(at(now.existing, "toolkit_socket"), needs)
@@ -115,14 +116,13 @@ def _rival_plugins(now: Situation) -> Iterator[Finding]:
 def share(now: Situation) -> Share:
     needs = _toolkit_needs(now)
     found = Share(findings=[*_owner_findings(now), *_toolkit_findings(now, needs)])
+    owners = _suppliers(now)
     if not now.is_ours:
-        found.values = {"toolkit.env": env} if _needs_other_paths(now) and (env := _toolkit_env(now, needs)) else {}
+        has_new_paths = now.starts_toolkit or _needs_other_paths(now)
+        found.values = {"toolkit.env": env} if has_new_paths and (env := _toolkit_env(now, needs)) else {}
+        found.values |= owners if now.observed.new_owners else {}
         return found
-    found.values = {
-        "driver.enabled": now.owners.operator_has_driver,
-        "toolkit.enabled": now.owners.toolkit == "operator",
-        "cdi.enabled": now.owners.cdi,
-    }
+    found.values = {**owners, "cdi.enabled": now.owners.cdi}
     found.values["nfd.enabled"] = at(now.stored, "nfd.enabled", default=not now.cluster["has_nfd"])
     if now.owners.toolkit == "operator" and (env := _toolkit_env(now, needs)):
         found.values["toolkit.env"] = env

@@ -22,7 +22,8 @@ def on_host(path):
 
 
 root = Path(on_host(os.environ.get("CONTAINERD_CONFIG", "/etc/containerd/config.toml")))
-shutil.copytree("/opt/toolkit", on_host(FOLDER), dirs_exist_ok=True)
+shutil.rmtree(on_host(FOLDER), ignore_errors=True)
+shutil.copytree("/opt/toolkit", on_host(FOLDER))
 config = {"version": 2, **(tomllib.loads(root.read_text()) if root.exists() else {})}
 handler = {**labconfig.RUNC, "options": {"BinaryName": f"{FOLDER}/nvidia-container-runtime"}}
 cri = {"enable_cdi": True, "containerd": {"runtimes": {"nvidia": handler}}}
@@ -31,10 +32,23 @@ labconfig.write(on_host(DROP_IN), labconfig.toml(labconfig.merge(config, {"impor
 imported = os.path.dirname(os.environ.get("RUNTIME_DROP_IN_CONFIG_HOST_PATH", DROP_IN))
 labconfig.write(root, labconfig.toml({**config, "imports": [f"{imported}/*.toml"]}))
 
-with socket.socket(socket.AF_UNIX) as connection:
-    address = os.environ.get("CONTAINERD_SOCKET", "/run/containerd/containerd.sock")
-    if connection.connect_ex(on_host(address)):
-        sys.exit(f"unable to dial: dial unix {address}: connect: no such file or directory")
-    os.kill(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0], signal.SIGHUP)
+
+def restart_containerd():
+    with socket.socket(socket.AF_UNIX) as connection:
+        address = os.environ.get("CONTAINERD_SOCKET", "/run/containerd/containerd.sock")
+        if connection.connect_ex(on_host(address)):
+            sys.exit(f"unable to dial: dial unix {address}: connect: no such file or directory")
+        os.kill(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0], signal.SIGHUP)
+
+
+def leave(*_):
+    """The real one takes its drop-in with it, and leaves its folder and the root config that it rewrote."""
+    os.unlink(on_host(DROP_IN))
+    restart_containerd()
+    sys.exit()
+
+
+restart_containerd()
 stay_healthy()
+signal.signal(signal.SIGTERM, leave)
 signal.pause()

@@ -1,0 +1,70 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: print an uninstall's plan, or the table that ends it. Fails on a refusal, or on anything left undone."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, cast
+
+from ..module_utils._diagnosis.finding import Failure, Finding, errors, merged, printable
+from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._plan import host, observed
+from ..plugin_utils._plan.model import Member
+from ..plugin_utils._plan.observed import registered
+from ..plugin_utils._plan.operator.situation import names
+from ..plugin_utils._report import aligned, finding_lines, step_lines
+
+_COLUMNS = ("HOST", "GPUS", "DRIVER", "TOOLKIT", "RESULT")
+_SUCCESSES = ("nothing to remove", "would change", "removed")
+
+
+def _cells(member: Member | None) -> list[str]:
+    if not member or not (found := member.snapshot):
+        return ["-"] * 3
+    driver = found["driver"]["version"] and f"{found['driver']['version']} ({found['driver']['origin']})"
+    return [str(len(found["gpus"])), driver or "-", found["toolkit"]["version"] or "-"]
+
+
+class ActionModule(ControllerAction):
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"is_end": {"type": "bool", "default": False}}
+
+    def _result(
+        self, name: str, variables: dict[str, Any], first: dict[str, Any], left: dict[str, Any]
+    ) -> tuple[str, list[Finding]]:
+        if not first["hosts"][name]["steps"] and name not in first["nodes"]:
+            return "nothing to remove", []
+        if self._task.check_mode:
+            return "would change", []
+        own = variables["hostvars"][name] if name in first["members"] else {}
+        said = (registered(own, f"__gpu_uninstall_{each}") for each in ("failure", "toolkit", "driver"))
+        findings = [each for result in said for each in result.get("findings", []) if not result.get("failed")]
+        findings += [each for each in errors(left.get("findings", [])) if each["subject"] == name]
+        is_left = not left or left["hosts"][name]["steps"]
+        if left and is_left and not errors(findings) and own.get("__gpu_uninstall_is_done"):
+            findings += host.not_effective(name, left["hosts"][name]["steps"]).findings
+        named = [cast(Finding, {**each, "subject": name}) for each in findings]
+        return f"failed: {errors(named)[0]['code']}" if errors(
+            named
+        ) else "not reached" if is_left else "removed", named
+
+    def _table(self, variables: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
+        left = registered(variables, "__gpu_uninstall_left")
+        members = {each.name: each for each in observed.hosts(variables, first["members"]).members}
+        results = {name: self._result(name, variables, first, left) for name in first["hosts"]}
+        findings = [each for _, found in results.values() for each in found]
+        findings += [*registered(variables, "__gpu_uninstall_cleared").get("findings", []), *first["findings"]]
+        rows = [list(map(printable, (name, *_cells(members.get(name)), each[0]))) for name, each in results.items()]
+        shown = {**self.show([*aligned(_COLUMNS, rows), *finding_lines(findings)]), "findings": findings}
+        if failed := [name for name, (result, _) in results.items() if result not in _SUCCESSES]:
+            codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
+            return {"failed": True, "msg": f"Not uninstalled: {names(failed)} ({codes})."}
+        return shown
+
+    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        first = registered(variables, "__gpu_uninstall_plan")
+        if arguments["is_end"]:
+            return self._table(variables, first)
+        if errors(first["findings"]):
+            raise Failure(*merged(errors(first["findings"])))
+        of_hosts = {name: each["steps"] or ["nothing to remove"] for name, each in first["hosts"].items()}
+        return self.show(step_lines(of_hosts, first["cluster"] and first["cluster"]["steps"]))

@@ -1,0 +1,32 @@
+"""Mending a broken driver, where the way is known and changes no version."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._host import kernels
+from .._host.system import Output, System
+from .._packages.managers import manager_for
+from .._packages.transaction import confirm_module, require
+from . import modules
+
+
+def build_modules(work: dict[str, Any]) -> dict[str, Any]:
+    manager, found = manager_for(work["packages"]), kernels.kernels(System())
+    if any(each and not each["has_headers"] for each in (found["running"], found["next"])):
+        manager.look_around()
+        require(manager.install({}, manager.request["headers"]), "driver", "The kernel's headers can't be installed.")
+    confirm_module(manager.request["version"], Output(0, ""))
+    return {"changed": True}
+
+
+def reload(work: dict[str, Any]) -> dict[str, Any]:
+    before = modules.running()
+    obstacles = modules.unload(may_end_processes=work["may_disrupt"])
+    if obstacles:
+        modules.start_services(before["services"], is_required=False)
+        if not work["may_reboot"]:
+            raise modules.in_use(obstacles)
+    else:
+        modules.load({**before, "services": [*before["services"], *work["services"]]})
+    return {"changed": True, "needs_reboot": bool(obstacles)}

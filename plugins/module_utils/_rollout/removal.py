@@ -1,0 +1,167 @@
+"""The steps of an uninstall in the cluster. A record outlives the operator, so that the next run can finish."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from .._cluster import objects
+from .._cluster.failures import ApiFailure
+from .._cluster.objects import Object, field
+from .._cluster.slim import HOLD_ANNOTATION
+from .._diagnosis.finding import Finding, error, warning
+from .._operator import helm, paths
+from .._operator.installed import MANAGED_BY
+from .._operator.polling import until_none
+from . import nodes, traces, workloads
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+Work = dict[str, Any]
+
+_INCIDENTAL_KINDS = ("events", "leases", "nodefeatures", "installplans", "endpoints")
+_INCIDENTAL_NAMES = re.compile(
+    r"default|builder|deployer|kube-root-ca\.crt|openshift-service-ca\.crt|system:(deployers|image-(builders|pullers))"
+)
+
+
+def vacate(api: Api, work: Work) -> Work:
+    """The operator's pods leave first, while the handler and the driver that they need are still there."""
+    up = []
+    for name in work["nodes"]:
+        node = api.get(f"/api/v1/nodes/{name}")
+        deployed = [label for label in objects.labels(node) if label.startswith(nodes.DEPLOY)]
+        is_users = objects.labels(node).get(nodes.OPERANDS) == "false"
+        metadata = {
+            "labels": {**dict.fromkeys(deployed), nodes.OPERANDS: "false"},
+            "annotations": {} if is_users else {HOLD_ANNOTATION: json.dumps({"format": 1})},
+        }
+        api.merge(f"/api/v1/nodes/{name}", {"metadata": metadata})
+        up += [name] if objects.is_ready(node) else []
+    for name in up:
+        nodes.await_operands(api, name, lambda label: label.startswith(nodes.DEPLOY), work["timeout"])
+    found = [workloads.path(pod) for name in up for pod in workloads.on_node(api, name) if workloads.has_gpu(pod)]
+    for path in found:
+        api.delete(path)
+    _await_removal(api, found, work["timeout"])
+    return {"changed": True}
+
+
+def _await_removal(api: Api, found: list[str], timeout: int) -> None:
+    def obstacle() -> Finding | None:
+        # A StatefulSet's next pod has the same name, and isn't ending.
+        left = [path for path in found if field(api.find(path), "metadata", "deletionTimestamp")]
+        cause, remedy = "Something that was deleted doesn't go.", "Look for a finalizer, then run again."
+        return error("removal-stuck", "cluster", cause=cause, remedy=remedy, evidence=left[:10]) if left else None
+
+    until_none(obstacle, timeout)
+
+
+def _delete_ours(api: Api, folder: str, timeout: int) -> None:
+    found = traces.made_by_us(api, folder)
+    for path, each in found.items():
+        # OLM leaves the operator running when its Subscription goes, and would install it again while that stays.
+        csv = field(each, "status", "installedCSV")
+        api.delete(path)
+        if csv:
+            api.delete(f"{path.partition('/subscriptions/')[0]}/clusterserviceversions/{csv}")
+    _await_removal(api, list(found), timeout)
+
+
+def remove_operator(api: Api, work: Work) -> Work:
+    record = {"format": traces.FORMAT, "namespace": work["namespace"], "had_nfd": work["had_nfd"]}
+    metadata = {"name": traces.RECORD.rpartition("/")[2]}
+    stored = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": metadata,
+        "data": {"record.json": json.dumps(record)},
+    }
+    api.apply(traces.RECORD, stored)
+    for folder in traces.RESOURCES:
+        _delete_ours(api, folder, work["timeout"])
+    if work["release"]:
+        helm.Releases(work["kubeconfig"], work["context"]).uninstall(work["release"], work["namespace"])
+
+    def labelling() -> Finding | None:
+        """These would write the nodes' labels again."""
+        up = {objects.name(each) for each in api.list("/api/v1/nodes") if objects.is_ready(each)}
+        pods = api.list(f"/api/v1/namespaces/{work['namespace']}/pods", field_selector="status.phase=Running")
+        own = (each for each in pods if re.search(r"gpu-operator|node-feature-discovery|^nvidia-", objects.name(each)))
+        return workloads.still_there("cluster", [each for each in own if each["spec"]["nodeName"] in up])
+
+    until_none(labelling, work["timeout"])
+    return {"changed": True}
+
+
+def _is_incidental(found: Object) -> bool:
+    metadata = found["metadata"]
+    is_leaving = metadata.get("ownerReferences") or metadata.get("deletionTimestamp")
+    return bool(
+        is_leaving or _INCIDENTAL_NAMES.fullmatch(metadata["name"]) or "helm.sh/hook" in objects.annotations_of(found)
+    )
+
+
+def _others_objects(api: Api, namespace: str) -> list[str]:
+    """What deleting the namespace would take with it, of all that Kubernetes, Helm's hooks and NFD didn't put there."""
+    groups = ["/api/v1", *(f"/apis/{each['preferredVersion']['groupVersion']}" for each in api.get("/apis")["groups"])]
+    found = []
+    for group in groups:
+        try:
+            kinds = [
+                each["name"] for each in api.get(group)["resources"] if each["namespaced"] and "delete" in each["verbs"]
+            ]
+        except ApiFailure as failure:
+            return [f"{group} can't be listed: {failure.detail}"]
+        for kind in (each for each in kinds if "/" not in each and each not in _INCIDENTAL_KINDS):
+            listed = api.list(f"{group}/namespaces/{namespace}/{kind}")
+            found += [f"{kind}/{objects.name(each)}" for each in listed if not _is_incidental(each)]
+    return found
+
+
+def _clear_namespaces(api: Api, timeout: int) -> list[Finding]:
+    findings = []
+    for namespace in api.list("/api/v1/namespaces"):
+        if before := traces.labels_before(namespace):
+            metadata = {"labels": before, "annotations": {traces.BEFORE: None}}
+            api.merge(f"/api/v1/namespaces/{objects.name(namespace)}", {"metadata": metadata})
+    going = []
+    for path, namespace in traces.made_by_us(api, "/api/v1/namespaces").items():
+        if others := _others_objects(api, objects.name(namespace)):
+            cause, remedy = (
+                "The namespace holds objects that the collection didn't make, so it stays.",
+                "Delete it yourself.",
+            )
+            findings.append(
+                warning("namespace-kept", objects.name(namespace), cause=cause, remedy=remedy, evidence=others[:10])
+            )
+            api.merge(path, {"metadata": {"labels": dict.fromkeys(MANAGED_BY)}})
+        else:
+            api.delete(path)
+            going.append(path)
+    _await_removal(api, going, timeout)
+    return findings
+
+
+def clear(api: Api, work: Work) -> Work:
+    record = traces.read_record(api)
+    for node in (each for each in api.list("/api/v1/nodes") if work["is_whole"] or objects.name(each) in work["nodes"]):
+        patch = traces.cleaning(node, record)
+        if work["operator_stays"]:
+            patch["annotations"] = {
+                name: None for name in patch["annotations"] if name not in (HOLD_ANNOTATION, traces.BEFORE)
+            }
+        if any(patch.values()):
+            api.merge(f"/api/v1/nodes/{objects.name(node)}", {"metadata": patch})
+    if work["operator_stays"] or not work["is_whole"]:
+        return {"changed": True}
+    for folder in traces.SUPPORT:
+        _delete_ours(api, folder, work["timeout"])
+    for name in work["crds"]:
+        api.delete(f"{paths.CRDS}/{name}")
+    _await_removal(api, [f"{paths.CRDS}/{name}" for name in work["crds"]], work["timeout"])
+    findings = _clear_namespaces(api, work["timeout"])
+    api.delete(traces.RECORD)
+    return {"changed": True, "findings": findings}

@@ -1,0 +1,141 @@
+"""What the collection, and an operator that it installed, leave in a cluster."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from .._cluster import objects
+from .._cluster.objects import Object, field
+from .._cluster.slim import HOLD_ANNOTATION
+from .._diagnosis.finding import Failure, error
+from .._operator import paths
+from .._operator.installed import MANAGED_BY
+from .nodes import OPERANDS
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+FORMAT = 1
+BEFORE = "gpuready.nvidia/before"  # on a Node or a Namespace: its labels from before the first install
+RECORD = "/api/v1/namespaces/kube-system/configmaps/gpuready-uninstall"
+
+OPERATORS = re.compile(
+    r"nvidia\.com/(gpu\.(?!workload\.config)|(cuda|mig|mps|gfd|vgpu|device-plugin)\.|mig-|gpu-(driver-upgrade|operator))"
+)
+NFDS = re.compile(r"(feature|nfd)\.node\.kubernetes\.io/")
+
+# Each is removed before those that serve it.
+RESOURCES = (
+    paths.DRIVERS,
+    paths.POLICIES,
+    "/apis/nfd.openshift.io/v1/nodefeaturediscoveries",
+    f"{paths.OLM}/subscriptions",
+)
+SUPPORT = (
+    "/apis/operators.coreos.com/v1/operatorgroups",
+    "/api/v1/configmaps",
+    "/api/v1/secrets",
+    "/api/v1/resourcequotas",
+    "/apis/node.k8s.io/v1/runtimeclasses",
+)
+
+
+class Record(TypedDict):
+    """What the operator was, kept from its removal to the end of the uninstall."""
+
+    format: int
+    namespace: str
+    had_nfd: bool  # of its own
+
+
+class Traces(TypedDict):
+    record: Record | None
+    objects: list[str]  # the paths of those that the collection made
+    has_own_nfd: bool  # through OLM
+    marked: list[str]  # nodes and namespaces with an annotation of ours
+    crds: list[str]
+
+
+def noting(labels: dict[str, Any]) -> dict[str, str]:
+    return {BEFORE: json.dumps({"format": FORMAT, "labels": labels})}
+
+
+def _decoded(text: str, subject: str) -> dict[str, Any]:
+    try:
+        if (stored := json.loads(text))["format"] == FORMAT:
+            return dict(stored)
+    except (LookupError, TypeError, ValueError):
+        pass
+    cause, remedy = "Its note is damaged, or from a later release.", "Use the release that wrote it."
+    raise Failure(error("file-inaccessible", subject, cause=cause, remedy=remedy))
+
+
+def labels_before(found: Object) -> dict[str, str | None]:
+    text = objects.annotations_of(found).get(BEFORE)
+    return dict(_decoded(text, objects.name(found))["labels"]) if text else {}
+
+
+def cleaning(node: Object, record: Record | None) -> dict[str, dict[str, str | None]]:
+    """The patch of a node's metadata. Without a record the operator wasn't ours, and its labels stay."""
+    patterns = [OPERATORS, *([NFDS] if record["had_nfd"] else [])] if record else []
+    labels, annotations = objects.labels(node), objects.annotations_of(node)
+    gone = [name for name in labels if any(each.match(name) for each in patterns)]
+    is_users = labels.get(OPERANDS) == "false" and HOLD_ANNOTATION not in annotations
+    ours = [
+        name
+        for name in annotations
+        if name.startswith("gpuready.nvidia/") or any(each.match(name) for each in patterns)
+    ]
+    return {
+        "labels": {
+            **{name: None for name in gone if name != OPERANDS or not is_users},
+            **(labels_before(node) if record else {}),
+        },
+        "annotations": dict.fromkeys(ours),
+    }
+
+
+def made_by_us(api: Api, folder: str) -> dict[str, Object]:
+    """By path."""
+    prefix, _, kind = folder.rpartition("/")
+
+    def path(metadata: Object) -> str:
+        place = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+        return f"{prefix}{place}/{kind}/{metadata['name']}"
+
+    found = api.list(folder, label_selector=",".join(map("=".join, MANAGED_BY.items())))
+    return {path(each["metadata"]): each for each in found}
+
+
+def applied_crds(api: Api) -> list[str]:
+    """Those that the collection has applied, or that OLM installed with the operator."""
+
+    def is_ours(crd: Object) -> bool:
+        is_applied = any(each["manager"] == "gpuready" for each in crd["metadata"].get("managedFields", []))
+        return is_applied or objects.name(crd) in ("clusterpolicies.nvidia.com", "nvidiadrivers.nvidia.com")
+
+    return [objects.name(each) for each in api.list(paths.CRDS) if is_ours(each)]
+
+
+def read_record(api: Api) -> Record | None:
+    stored = api.find(RECORD)
+    return Record(**_decoded(field(stored, "data", "record.json", default=""), RECORD)) if stored else None  # type: ignore[typeddict-item]
+
+
+def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    made = [path for folder in (*RESOURCES, *SUPPORT, "/api/v1/namespaces") for path in made_by_us(api, folder)]
+    marked = [
+        objects.name(each)
+        for each in (*api.list("/api/v1/nodes"), *api.list("/api/v1/namespaces"))
+        if any(name.startswith("gpuready.nvidia/") for name in objects.annotations_of(each))
+    ]
+    found: Traces = {
+        "record": read_record(api),
+        "objects": made,
+        "has_own_nfd": any("/nodefeaturediscoveries/" in path for path in made),
+        "marked": marked,
+        "crds": applied_crds(api) if work["wants_crds"] else [],
+    }
+    return {"traces": found}

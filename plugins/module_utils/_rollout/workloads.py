@@ -1,0 +1,98 @@
+"""Users' pods on a node, and evicting them within their disruption budgets."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from .._cluster import gpu_pod, objects
+from .._cluster.failures import ApiFailure
+from .._cluster.objects import Object, field
+from .._diagnosis.finding import Finding, error
+from .._operator.polling import until_none
+
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Workload(TypedDict):
+    name: str  # with its namespace
+    has_controller: bool
+
+
+def title(pod: Object) -> str:
+    return "{namespace}/{name}".format_map(pod["metadata"])
+
+
+def path(pod: Object) -> str:
+    return "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
+
+
+def has_gpu(pod: Object) -> bool:
+    """A claim's driver isn't told by the pod, so any claim counts."""
+    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
+    limits = (field(each, "resources", "limits", default={}).items() for each in containers)
+    asks = any(name.startswith("nvidia.com/") and str(count) != "0" for each in limits for name, count in each)
+    return asks or bool(pod["spec"].get("resourceClaims"))
+
+
+def is_bound_to_its_node(pod: Object) -> bool:
+    """A DaemonSet's or a static one, which comes back on a cordoned node."""
+    return any(each["kind"] in ("DaemonSet", "Node") for each in pod["metadata"].get("ownerReferences", []))
+
+
+def on_node(api: Api, node: str) -> list[Object]:
+    return api.list("/api/v1/pods", field_selector=f"spec.nodeName={node},{_UNFINISHED}")
+
+
+def by_node(api: Api) -> dict[str, list[Workload]]:
+    """Those with GPUs."""
+    found: dict[str, list[Workload]] = {}
+    for page in api.pages("/api/v1/pods", field_selector=f"spec.nodeName!=,{_UNFINISHED}"):
+        for pod in filter(has_gpu, page["items"] or []):
+            if objects.labels(pod).get(gpu_pod.APP_LABEL) != gpu_pod.APP:
+                has_controller = bool(pod["metadata"].get("ownerReferences"))
+                found.setdefault(pod["spec"]["nodeName"], []).append(
+                    {"name": title(pod), "has_controller": has_controller}
+                )
+    return found
+
+
+def _refusal(api: Api, pod: Object, **options: Any) -> str | None:
+    metadata = {name: pod["metadata"][name] for name in ("name", "namespace")}
+    deletion = {"preconditions": {"uid": pod["metadata"]["uid"]}, **options}
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": deletion}
+    try:
+        api.create(f"{path(pod)}/eviction", eviction)
+    except ApiFailure as failure:
+        # A pod that two budgets select is answered with 500.
+        if failure.status in (429, 500):
+            return f"{title(pod)}: {failure.detail}"
+        if failure.status not in (404, 409):
+            raise
+    return None
+
+
+def still_there(node: str, pods: list[Object]) -> Finding | None:
+    cause, remedy = "These pods were told to end, and haven't.", "Look for a finalizer, or a long grace period."
+    return error("removal-stuck", node, cause=cause, remedy=remedy, evidence=map(title, pods[:10])) if pods else None
+
+
+def evict(api: Api, node: str, is_chosen: Callable[[Object], bool], timeout: int) -> None:
+    """None is evicted until each could be, so that a budget which allows nothing costs no other pod its place."""
+
+    def blocked(**options: Any) -> Finding | None:
+        pods = [each for each in on_node(api, node) if is_chosen(each)]
+        staying = (each for each in pods if not each["metadata"].get("deletionTimestamp"))
+        if refusals := list(filter(None, (_refusal(api, each, **options) for each in staying))):
+            cause = f"A disruption budget allowed no eviction in {timeout} seconds."
+            remedy = "Give the workload room on another node, loosen its budget, or raise gpu_upgrade_eviction_timeout."
+            return error("eviction-blocked", node, cause=cause, remedy=remedy, evidence=refusals[:10])
+        return None if options else still_there(node, pods)
+
+    deadline = time.monotonic() + timeout
+    until_none(lambda: blocked(dryRun=["All"]), timeout, pause=1)
+    until_none(blocked, max(deadline - time.monotonic(), timeout / 2), pause=1)

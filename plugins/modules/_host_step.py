@@ -1,0 +1,66 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _host_step
+short_description: Take one step of a host's upgrade, mending or uninstall
+version_added: 0.1.0
+description:
+  - Private. It may change in any release.
+author:
+  - The gpuready.nvidia contributors
+options:
+  step: {description: What to do., type: str, required: true}
+  work: {description: Its arguments from the plan., type: dict, required: true}
+"""
+
+EXAMPLES = ""
+
+import os
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._diagnosis.finding import Failure
+from ..module_utils._files import inaccessible, outlive_the_connection
+from ..module_utils._maintenance import locks, mending, uninstall, upgrade
+
+_STEPS = {
+    "lock": locks.lock,
+    "unlock": locks.unlock,
+    "stage": upgrade.stage,
+    "unstage": upgrade.unstage,
+    "free": upgrade.free,
+    "exchange": upgrade.exchange,
+    "go_back": upgrade.go_back,
+    "load": upgrade.load,
+    "link_hook": upgrade.link_hook,
+    "finish": upgrade.finish,
+    "build_modules": mending.build_modules,
+    "reload": mending.reload,
+    "remove_toolkit": uninstall.remove_toolkit,
+    "remove_driver": uninstall.remove_driver,
+}
+
+
+def main() -> None:
+    options: dict[str, Any] = {"step": {"required": True}, "work": {"type": "dict", "required": True}}
+    module = AnsibleModule(options, no_log=True)
+    step, work = module.params["step"], module.params["work"]
+    os.environ.update(work.get("proxy", {}))
+    outlive_the_connection()
+    try:
+        if step not in ("lock", "unlock"):
+            locks.await_earlier_step()
+        module.exit_json(**_STEPS[step](work))
+    except OSError as problem:
+        module.fail_json(**inaccessible(problem, "the host").result())
+    except Failure as failure:
+        module.fail_json(**failure.result())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""What an uninstall takes from the cluster."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from ....module_utils._cluster.summary import Summary
+from ....module_utils._diagnosis.finding import Finding, finding
+from ....module_utils._rollout.nodes import OPERANDS
+from ....module_utils._rollout.traces import Traces
+from ..._data import at
+from ..model import Observed
+from ..operator.platforms import shows_a_gpu
+from ..operator.situation import has_our_operator, names
+
+
+class ClusterRemoval(TypedDict):
+    steps: list[str]
+    work: dict[str, dict[str, Any]]  # the arguments of the module _operator, by step
+
+
+class Remover:
+    def __init__(self, observed: Observed, cluster: Summary, traces: Traces, nodes: list[str]) -> None:
+        """`nodes` are the GPU nodes of this run."""
+        self._observed, self._cluster, self._traces, self._nodes = observed, cluster, traces, nodes
+        self._timeout = observed.settings["gpu_operator_timeout"]
+        self._others = [each["name"] for each in cluster["nodes"] if shows_a_gpu(each) and each["name"] not in nodes]
+        self._is_whole = not self._others and not (observed.has_limit and observed.is_partial)
+        # Under OLM the ClusterPolicy is made last.
+        is_subscribed = not cluster["operator"] and any("/subscriptions/" in path for path in traces["objects"])
+        self.is_ours = bool(has_our_operator(observed) or is_subscribed or traces["record"])
+        self._stays = not (self.is_ours and self._is_whole) and bool(cluster["operator"] or observed.release)
+
+    def leaving(self, changing: set[str]) -> list[str]:
+        """The nodes that stop offering GPUs. Someone else's operator keeps those that we never changed."""
+        return [name for name in self._nodes if self.is_ours or name in changing]
+
+    def _removal(self) -> dict[str, Any]:
+        release, record = self._observed.release, self._traces["record"]
+        had_nfd = at(release, "values.nfd.enabled") if release else self._traces["has_own_nfd"]
+        return {
+            "namespace": record["namespace"] if record else self._observed.installed["namespace"],
+            "had_nfd": record["had_nfd"] if record else bool(had_nfd),
+            "release": release and release["name"],
+            "timeout": self._timeout,
+        }
+
+    def plan(self, changing: set[str]) -> ClusterRemoval:
+        planned: ClusterRemoval = {"steps": [], "work": {}}
+        known, traces = {each["name"]: each for each in self._cluster["nodes"]}, self._traces
+        served = [
+            name
+            for name in self.leaving(changing)
+            if name in changing or known[name]["labels"].get(OPERANDS) != "false"
+        ]
+        if served and (self._cluster["operator"] or self.is_ours):
+            planned["steps"].append(f"take the operator's pods, and any GPU pods, off {names(served)}")
+            planned["work"]["vacate"] = {"nodes": served, "timeout": self._timeout}
+        if self.is_ours and self._is_whole:
+            planned["steps"].append("remove the GPU Operator")
+            planned["work"]["remove_operator"] = self._removal()
+        clears_all = self._is_whole and not self._stays
+        crds = traces["crds"] if clears_all else []
+        has_marks = any(known[name]["proof"] for name in self._nodes) or (clears_all and traces["marked"])
+        steps = {
+            "remove the nodes' labels and annotations": has_marks or "remove_operator" in planned["work"],
+            **{f"delete {'/'.join(path.split('/')[-2:])}": clears_all for path in traces["objects"]},
+            **{f"delete the CRD {name}": True for name in crds},
+        }
+        if due := [step for step, is_due in steps.items() if is_due]:
+            planned["steps"] += due
+            scope = {"nodes": self._nodes, "is_whole": self._is_whole, "operator_stays": self._stays}
+            planned["work"]["clear"] = {**scope, "crds": crds, "timeout": self._timeout}
+        return planned
+
+    def findings(self) -> list[Finding]:
+        if not self._stays:
+            return []
+        cause, remedy = (
+            ("The operator stays, since this run leaves out some hosts.", "To remove it, run on the whole inventory.")
+            if self.is_ours
+            else ("The operator stays, since the collection didn't install it.", "Remove it as it was installed.")
+        )
+        return [finding("info", "operator-kept", "cluster", cause=cause, remedy=remedy, evidence=self._others[:10])]

@@ -1,0 +1,229 @@
+"""One host's move: what it has, what it is to have, and the work of the way there and of the way back."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any, TypedDict
+
+from ....module_utils._diagnosis.finding import Failure, error
+from ....module_utils._diagnosis.runtime import CONSENT
+from ....module_utils._host.journal import Before
+from ....module_utils._host.snapshot import Host
+from ....module_utils._packages.request import Request
+from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
+from ....module_utils._versions import upstream
+from .. import consent, repositories, toolkit
+from ..driver import mending, recipes, startup
+from ..driver.choice import choose, wishes
+from ..driver.share import operator_can_build
+from ..model import Member, Owners
+from ..settings import Settings
+from .steady import NO_WISHES
+
+
+class Way(TypedDict):
+    on_host: dict[str, Any]  # the arguments of every step there
+    on_node: dict[str, Any] | None  # and of those in the cluster
+    is_way_back: bool
+    owners: dict[str, Any]  # at its end
+    settings: Settings  # for the ordinary plan that follows the packages
+    drops_handler: bool
+    links_hook: bool
+    loads: bool
+    driver: str | None  # what the versions must start with at its end
+    toolkit: str | None
+
+
+class Move(TypedDict):
+    steps: list[str]
+    is_resumed: bool
+    ways: dict[str, Way]  # forward, back
+
+
+def state_of(host: Host) -> Before:
+    driver = host["driver"]
+    # Under a mismatch the packages are what a way back could restore.
+    version = driver["library_version"] or driver["version"]
+    return {
+        "driver": version,
+        "flavor": driver["flavor"],
+        "origin": driver["origin"],
+        "toolkit": host["toolkit"]["version"],
+    }
+
+
+class Mover:
+    def __init__(self, member: Member, host: Host, old: Owners, new: Owners, rollout: str) -> None:
+        self._member, self._name, self._settings, self._host = member, member.name, member.settings, host
+        self._old, self._new, self._rollout = old, new, rollout
+        self._now = state_of(host)
+        self._before = host["upgrade"] or self._now
+        self._wished = wishes(self._name, host, self._settings)
+        self._steps: list[str] = []
+
+    def _refusal(self, code: str, cause: str, remedy: str, *evidence: str) -> Failure:
+        return Failure(error(code, self._name, cause=cause, remedy=remedy, evidence=evidence[:10]))
+
+    def _suits_driver(self, state: Before) -> bool:
+        is_unpackaged = state["origin"] == "runfile" and self._wished.source
+        return self._wished.are_met_by(state["driver"], state["flavor"]) and not is_unpackaged
+
+    def _toolkit_version(self) -> str:
+        return toolkit.wanted_version(self._host, self._settings["nvidia_container_toolkit_version"])
+
+    def _changes_driver(self) -> bool:
+        if self._new.operator_has_driver or self._old.operator_has_driver:
+            return self._new.operator_has_driver != self._old.operator_has_driver
+        return not self._suits_driver(self._before)
+
+    def _changes_toolkit(self) -> bool:
+        if self._new.toolkit == "operator":
+            return False
+        is_asked = self._settings["nvidia_container_toolkit_version"] or self._old.toolkit == "operator"
+        return bool(is_asked) and self._before["toolkit"] != self._toolkit_version()
+
+    def _check_replaceable(self) -> None:
+        origin, version = self._before["origin"], self._before["driver"]
+        if origin in ("image", "unknown"):
+            cause = f"Driver {version} came from {'the system image' if origin == 'image' else 'no package or installer that is known'}."
+            raise self._refusal("driver-not-replaceable", cause, "Change it in the way that it was installed.")
+        is_ours = "driver" in self._host["installed_by_us"] and "driver" not in self._host["inherited"]
+        if origin != "operator" and not (
+            is_ours or self._host["upgrade"] or self._settings["gpuready_allow_driver_replace"]
+        ):
+            cause = f"Driver {version} ({origin}) was there before the collection."
+            raise self._refusal("driver-not-ours", cause, "Set gpuready_allow_driver_replace.")
+        if origin == "runfile" and not (self._host["upgrade"] or self._settings["gpuready_allow_no_rollback"]):
+            cause = "A .run installer keeps no copy of its driver, so a failure couldn't be undone."
+            raise self._refusal("no-way-back", cause, "Accept that with gpuready_allow_no_rollback.")
+
+    def _old_versions(self) -> list[str]:
+        """With that of an interrupted upgrade, which may have been to another version than this one's."""
+        driver = self._host["driver"]
+        versions = {self._before["driver"], driver["library_version"], *(each["version"] for each in driver["dkms"])}
+        return [] if self._old.operator_has_driver and not self._host["upgrade"] else sorted(filter(None, versions))
+
+    def _choice_of_packages(self) -> Request:
+        """What isn't named stays as it is: the flavor where the new branch has it, and the branch."""
+        was_hosts = not self._old.operator_has_driver
+        kept = (
+            {"nvidia_driver_branch": (self._before["driver"] or "")[:3]}
+            if was_hosts and not self._wished.branch
+            else {}
+        )
+        settings = {**self._settings, **kept}
+        try:
+            flavor = (
+                {"nvidia_driver_flavor": self._before["flavor"] or "auto"}
+                if was_hosts and not self._wished.flavor
+                else {}
+            )
+            choice = choose(self._name, self._host, {**settings, **flavor})
+        except Failure:
+            choice = choose(self._name, self._host, settings)
+        source = "NVIDIA" if choice.source == "nvidia" else self._host["machine"]["os"]
+        self._steps.append(
+            f"replace driver {self._before['driver']} ({self._before['origin']}) with {choice.version} from {source} ({choice.flavor} modules)"
+        )
+        return {**recipes.request(self._host, choice, settings), "replaces": self._old_versions()}
+
+    def _driver_request(self) -> Request:
+        self._check_replaceable()
+        if not self._new.operator_has_driver:
+            return self._choice_of_packages()
+        if not operator_can_build(self._host):
+            cause = "The operator has no driver for this host: there is no image for its OS, or Secure Boot is on."
+            raise self._refusal("owner-conflict", cause, "Leave gpuready_driver_owner at auto.")
+        self._steps.append(
+            f"remove driver {self._before['driver']} ({self._before['origin']}), and take the operator's"
+        )
+        return repositories.request("driver", replaces=self._old_versions())
+
+    def _toolkit_request(self) -> Request:
+        version, old = self._toolkit_version(), self._before["toolkit"]
+        self._steps.append(f"install Container Toolkit {version}{f' in place of {old}' if old else ''}")
+        return {**toolkit.request(self._host, self._settings, version), "replaces": [upstream(old)] if old else []}
+
+    def _check_idle(self, *, unloads: bool, is_node: bool) -> None:
+        """A node's containers are evicted. Nothing does that for other processes."""
+        users = [
+            each for each in consent.gpu_processes(self._host) if (not is_node if each["in_container"] else unloads)
+        ]
+        if users and not self._settings["gpuready_allow_disruption"]:
+            raise consent.in_use(self._name, users)
+
+    def _versions(self, end: Owners, *, is_way_back: bool) -> tuple[str | None, str | None]:
+        if is_way_back:
+            driver, toolkits = self._before["driver"], self._before["toolkit"]
+        else:
+            driver = upstream(self._wished.version or str(self._wished.branch or ""))
+            toolkits = self._toolkit_version() if self._changes_toolkit() else None
+        return None if end.operator_has_driver else driver, None if end.toolkit == "operator" else toolkits
+
+    def _way(self, on_host: dict[str, Any], on_node: dict[str, Any] | None, *, is_way_back: bool) -> Way:
+        start, end = (self._new, self._old) if is_way_back else (self._old, self._new)
+        labels = {}
+        if not is_way_back and start.operator_has_driver != end.operator_has_driver:
+            labels[DRIVER] = str(end.operator_has_driver).lower()
+        if not is_way_back and start.toolkit != end.toolkit:
+            labels[TOOLKIT] = str(end.toolkit == "operator").lower()
+        takes_toolkit = (start.toolkit, end.toolkit) == ("operator", "host")
+        driver, toolkits = self._versions(end, is_way_back=is_way_back)
+        of_the_node = {
+            "rollout": self._rollout,
+            "labels": labels,
+            "old_owners": {"toolkit": self._old.toolkit, "operator_has_driver": self._old.operator_has_driver},
+            "stops_driver": start.operator_has_driver != end.operator_has_driver,
+            "is_host_untouched": not is_way_back and not self._host["upgrade"],
+        }
+        return {
+            "on_host": {**on_host, "is_way_back": is_way_back},
+            "on_node": on_node and {**on_node, **of_the_node},
+            "is_way_back": is_way_back,
+            "owners": asdict(end),
+            # The operator's toolkit may have left its handler, or its folder.
+            "settings": {**NO_WISHES, **({CONSENT: True} if takes_toolkit else {})},
+            "drops_handler": (start.toolkit, end.toolkit) == ("host", "operator"),
+            "links_hook": takes_toolkit,
+            "loads": on_host["unloads"] and not end.operator_has_driver,
+            "driver": driver,
+            "toolkit": toolkits,
+        }
+
+    def plan(self, on_node: dict[str, Any] | None, *, is_resumed: bool) -> Move | None:
+        requests = [self._driver_request()] if self._changes_driver() else []
+        requests += [self._toolkit_request()] if self._changes_toolkit() else []
+        # Cut off on the way to versions that the inventory no longer asks for.
+        is_reverted = bool(self._host["upgrade"]) and not requests and self._old == self._new
+        reloads = mending.needs_only_a_reload(self._host) and not self._changes_driver()
+        self._steps += ["go back to the packages from before the upgrade that was cut off"] if is_reverted else []
+        self._steps += [f"reload the driver, as version {self._now['driver']}"] if reloads else []
+        self._steps += (
+            [f"give the toolkit to the {self._new.toolkit}"] if self._old.toolkit != self._new.toolkit else []
+        )
+        if not self._steps and not is_resumed:
+            return None
+        unloads = self._changes_driver() or reloads or (is_reverted and not self._old.operator_has_driver)
+        self._check_idle(unloads=unloads, is_node=bool(on_node))
+        wanted = requests or ([repositories.request("driver")] if is_reverted else [])
+        on_host = {
+            "rollout": self._rollout,
+            "before": self._before,
+            "packages": [repositories.arguments(self._host, each, self._settings) for each in wanted],
+            "proxy": repositories.proxy(self._settings),
+            "rehearses": not is_reverted,
+            "unloads": unloads,
+            "removes_runfile": self._before["origin"] == "runfile" and self._changes_driver(),
+            "may_lack_way_back": self._settings["gpuready_allow_no_rollback"],
+            "may_disrupt": self._settings["gpuready_allow_disruption"],
+            "may_reboot": not startup.why_no_reboot(self._member),
+            "reboot_timeout": self._settings["nvidia_driver_reboot_timeout"],
+        }
+        return {
+            "steps": [*(["finish the upgrade that was cut off"] if is_resumed else []), *self._steps],
+            "is_resumed": is_resumed,
+            "ways": {
+                "forward": self._way(on_host, on_node, is_way_back=is_reverted),
+                "back": self._way(on_host, on_node, is_way_back=True),
+            },
+        }

@@ -1,0 +1,5 @@
+---
+- name: Cordon it, evict its GPU pods, and pause the operator's
+  gpuready.nvidia._operator:
+    step: withdraw
+    work: "{{ __gpu_upgrade_way.on_node }}"

@@ -1,0 +1,32 @@
+---
+- name: Make the plan
+  ansible.builtin.import_role:
+    name: gpuready.nvidia.gpu_plan
+    tasks_from: plan
+    rolespec_validate: false
+  vars:
+    __gpu_plan_parts: [operator, upgrade]
+
+- name: Begin with every host untouched
+  ansible.builtin.set_fact:
+    __gpu_upgrade_state: waiting
+
+- name: Keep other rollouts out
+  ansible.builtin.include_tasks: lock.yml
+  vars:
+    __gpu_upgrade_step: lock
+  when: __gpu_upgrade_plan.has_work and not ansible_check_mode
+
+- name: Carry the plan out
+  block:
+    - name: Roll through the fleet
+      ansible.builtin.include_tasks: rollout.yml
+      when: __gpu_upgrade_plan.has_work and not ansible_check_mode
+  always:
+    - name: Clear up
+      ansible.builtin.include_tasks: clear_up.yml
+      when: __gpu_upgrade_plan.has_work and not ansible_check_mode
+
+    - name: Report on every host
+      gpuready.nvidia._show_results:
+      run_once: true

@@ -1,0 +1,54 @@
+"""The state of hosts and of the cluster, in forms that are equal when nothing that matters differs."""
+
+from lab.client import get, kubectl, sh
+
+_FILES = """
+cd /; find etc usr/local usr/share/keyrings boot var/lib/gpuready var/run/cdi/ 2>/dev/null \\
+    -type f -exec md5sum {} + -o -type l -printf '%l  %p\\n' || true
+"""
+_PACKAGES = """
+if [ -e /etc/rpm/macros ]; then rpm -qa --qf '%{NAME} %{VERSION}\\n'
+else dpkg-query -W -f '${Package} ${Version},${db:Status-Want},${db:Status-Status}\\n'; fi
+"""
+_RUNNING = """
+cat /sys/module/nvidia/version /run/lab-mig 2>/dev/null || true
+systemctl list-units --state=active --plain --no-legend 'nvidia*' 'gpuready*' | cut -d' ' -f1
+"""
+# What Kubernetes keeps changing by itself.
+_FLEETING = ("events", "events.events.k8s.io", "componentstatuses", "endpoints", "endpointslices.discovery.k8s.io")
+
+
+def of_host(name):
+    files = (line.split("  ", 1) for line in sh(name, _FILES).splitlines())
+    packages = (line.split() for line in sh(name, _PACKAGES).splitlines())
+    return {
+        **{f"/{path}": content for content, path in files},
+        **{f"package {package}": version for package, version in packages},
+        "running": sh(name, _RUNNING),
+    }
+
+
+def of_node(name):
+    node = get("node", name)
+    return {
+        **{f"label {key}": value for key, value in node["metadata"]["labels"].items()},
+        **{f"annotation {key}": "" for key in node["metadata"].get("annotations", {})},
+        "is cordoned": node["spec"].get("unschedulable", False),
+        "offers": {
+            key: count for key, count in node["status"]["allocatable"].items() if "nvidia" in key and count != "0"
+        },
+    }
+
+
+def of_cluster():
+    kinds = [
+        each for each in kubectl("api-resources", "--verbs=list", "--output=name").split() if each not in _FLEETING
+    ]
+    found = [{**each["metadata"], "kind": each["kind"]} for each in get(",".join(kinds), "--all-namespaces")["items"]]
+    objects = {f"{each['kind']} {each.get('namespace', '')}/{each['name']}": each["uid"] for each in found}
+    nodes = (each["name"] for each in found if each["kind"] == "Node")
+    return {**objects, **{f"{name}: {key}": value for name in nodes for key, value in of_node(name).items()}}
+
+
+def differences(before, after):
+    return {key: (before.get(key), after.get(key)) for key in {*before, *after} if before.get(key) != after.get(key)}
