@@ -66,10 +66,9 @@ def test_the_upgrade_brings_its_crds_and_replaces_the_drivers():
     files[0].write_bytes(b"\xef\xbb\xbfx-on: &on {enabled: true}\r\ngfd: *on\r\n")
 
     ran = playbook(
-        "site",
+        "upgrade",
         gpu_operator_version="26.7.0",
         gpu_operator_values_files=files,
-        gpuready_allow_disruption=True,
         gpu_operator_timeout=operands.UPGRADE_SECONDS,
     )
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab.client import helm, helm_revisions, packages, playbook, put, sh, with_helm
+from lab.client import helm, helm_revisions, kubectl, module, packages, playbook, put, sh, with_helm
 from lab.delegate import lend_cluster_tools
 
 SCENARIO = "operator-owned"
@@ -55,3 +55,13 @@ def test_a_second_run_changes_nothing(major):
 
     assert (set(ran.changed.values()), set(ran.results.values()), helm_revisions()) == ({0}, {"proven earlier"}, 1)
     assert ran.table["k3s"]["DRIVER"].endswith("(operator)")
+
+
+def test_uninstall_takes_the_operators_driver_and_toolkit_off_the_hosts():
+    ran = playbook("uninstall", **THROUGH_A_DELEGATE).succeeded()
+
+    assert ran.results == {"k3s": "removed", "rke2": "removed"}
+    found = module("k3s", "host_info", "--become")
+    assert (found["driver"]["state"], list(found["runtime"]["loaded"]["handlers"])) == ("absent", ["runc"])
+    assert "clusterpolicies.nvidia.com" in kubectl("get", "crds")
+    assert "gpu-operator" not in kubectl("get", "namespaces")

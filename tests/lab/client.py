@@ -141,14 +141,18 @@ def sh(host, script, **options):
     return run(*control.on_host(host, script), **options)
 
 
-def reboot(*hosts):
+def await_hosts(*hosts):
     def is_back(host):
         script = "[ ! -e /run/before-reboot ]; systemctl is-system-running --wait || true"
         return subprocess.run(control.on_host(host, script), capture_output=True, check=False).returncode == 0
 
+    wait_until(lambda: all(map(is_back, hosts)), "the hosts to come back")
+
+
+def reboot(*hosts):
     for host in hosts:
         sh(host, "touch /run/before-reboot; systemd-run --on-active=0.2 --timer-property=AccuracySec=1ms reboot")
-    wait_until(lambda: all(map(is_back, hosts)), "the hosts to come back")
+    await_hosts(*hosts)
 
 
 def put(host, path, content):

@@ -1,5 +1,9 @@
 """The state of hosts and of the cluster, in forms that are equal when nothing that matters differs."""
 
+import fnmatch
+import re
+
+from lab import paths
 from lab.client import get, kubectl, sh
 
 _FILES = """
@@ -52,3 +56,15 @@ def of_cluster():
 
 def differences(before, after):
     return {key: (before.get(key), after.get(key)) for key in {*before, *after} if before.get(key) != after.get(key)}
+
+
+def of_everything(*hosts):
+    return {**{f"{name}: {key}": each for name in hosts for key, each in of_host(name).items()}, **of_cluster()}
+
+
+def beyond_the_manual(before, after):
+    """The differences that the manual doesn't list as left by an uninstall."""
+    table = (paths.CHECKOUT / "docs/uninstall.md").read_text().partition("## What stays")[2]
+    listed = re.findall(r"`([^`]+)`", "".join(re.findall(r"(?m)^\| [^|]+", table)))
+    found = differences(before, after)
+    return {key: each for key, each in found.items() if not any(fnmatch.fnmatch(key, f"*{one}*") for one in listed)}

@@ -115,7 +115,12 @@ def test_the_charts_default_pool_is_refused_where_it_would_loop():
         ("v26.3.3", {}, {}, ["driver-in-use"]),
         ("v26.3.3", CONSENT, {}, []),
         ("v26.7.0", {}, {}, []),
-        ("v26.7.0", {}, {"gpu_pods": ["team/training"]}, ["driver-in-use"]),
+        (
+            "v26.7.0",
+            {},
+            {"gpu_pods": {"gpu-1": [{"name": "team/training", "has_controller": True}]}},
+            ["driver-in-use"],
+        ),
         (
             "v26.7.0",
             CONSENT,

@@ -31,16 +31,5 @@
   when: __gpu_upgrade_plan.moves is truthy
 
 - name: Upgrade the operator
-  when: not __gpu_upgrade_stock.is_stopped and not __gpu_plan_fleet.refused
-  block:
-    - name: Carry out the cluster's steps
-      ansible.builtin.import_role:
-        name: gpuready.nvidia.gpu_operator
-        tasks_from: apply
-        rolespec_validate: false
-
-    - name: See which drivers it has brought
-      ansible.builtin.import_role:
-        name: gpuready.nvidia.gpu_plan
-        tasks_from: probe
-        rolespec_validate: false
+  ansible.builtin.include_tasks: operator.yml
+  when: __gpu_plan_fleet.cluster.steps | default([]) is truthy and not (__gpu_upgrade_stock.is_stopped or __gpu_plan_fleet.refused)

@@ -67,6 +67,7 @@ def dkms_source(version, *, is_open=True, is_rpm=False):
     every_kernel = "for kernel in /lib/modules/*; do dkms autoinstall -k ${kernel##*/}; done"
     return {
         "files": {f"usr/src/nvidia-{version}/nvidia.ko": module(version, is_open=is_open)},
-        "after_install": "/usr/sbin/dkms autoinstall || :" if is_rpm else every_kernel,
+        "after_install": f"/usr/sbin/dkms add {version}; "
+        + ("/usr/sbin/dkms autoinstall || :" if is_rpm else every_kernel),
         "before_removal": f"/usr/sbin/dkms remove {version}",
     }

@@ -20,7 +20,7 @@ from .move import Move, Mover
 from .steady import steady, wanted_toolkit
 
 # What a move puts right, or finds again when it plans the host anew.
-_OF_A_HOST_THAT_MOVES = ("host-not-prepared", "driver-library-mismatch", "fabric-manager")
+_OF_A_HOST_THAT_MOVES = ("host-not-prepared", "driver-library-mismatch", "fabric-manager", "gpu-lost-on-daemon-reload")
 
 
 class UpgradePlan(TypedDict):

@@ -1,0 +1,148 @@
+"""The life of a fleet of three GPU nodes: site, rollouts that fail and that succeed, and uninstall."""
+
+import pytest
+
+from lab import states, workload
+from lab.archive.catalog import NEWER, OLDER
+from lab.client import get, kubectl, playbook, put, sh, start_playbook
+from lab.rollouts import GPU_HOSTS, NEW, OLD, STEPS, state
+
+SCENARIO = "rollout"
+
+
+@pytest.fixture(scope="module")
+def at_first():
+    return states.of_everything("cpu-1", *GPU_HOSTS)
+
+
+@pytest.fixture
+def _nothing_changes():
+    before = state()
+    yield
+    assert states.differences(before, state()) == {}
+
+
+def test_uninstall_has_nothing_to_do_on_an_untouched_fleet(at_first):
+    ran = playbook("uninstall").succeeded()
+
+    assert (set(ran.results.values()), set(ran.changed.values())) == ({"nothing to remove"}, {0})
+
+
+def test_site_points_to_upgrade():
+    playbook("site", **OLD).succeeded()
+    workload.deploy(replicas=4)
+
+    ran = playbook("plan", **{**NEW, "nvidia_container_toolkit_version": "1.19.1"}).succeeded()
+
+    assert "driver-version-differs" in ran.output
+    assert "Run gpuready.nvidia.upgrade" in ran.output
+
+
+@pytest.mark.usefixtures("_nothing_changes")
+def test_check_mode():
+    ran = playbook("upgrade", "--check", **NEW).succeeded()
+
+    assert f"replace driver {OLDER} (package) with {NEWER} from ubuntu (open modules)" in ran.steps
+    assert ran.results == {"cpu-1": "no GPU", **dict.fromkeys(GPU_HOSTS, "would change")}
+
+
+@pytest.mark.usefixtures("_nothing_changes")
+def test_no_node_changes_unless_each_can_get_the_version():
+    ran = playbook("upgrade", **{**OLD, "nvidia_driver_package_version": "620.32.03"})
+
+    ran.failed_with("package-version-conflict", "Done: none. Failed: gpu-1, gpu-2. Untouched: gpu-3.")
+    assert "Cordon it" not in ran.output
+
+
+@pytest.mark.usefixtures("_nothing_changes")
+def test_a_budget_that_allows_nothing_is_named():
+    workload.budget(at_least=4)
+    pods = workload.ready_pods()
+
+    ran = playbook("upgrade", gpu_upgrade_eviction_timeout=3, **NEW)
+
+    ran.failed_with("eviction-blocked (gpu-1)", f"The disruption budget {workload.NAME} needs 4 healthy pods")
+    assert ran.results["gpu-1"] == "failed: eviction-blocked, unchanged"
+    assert workload.ready_pods() == pods
+
+
+@pytest.mark.usefixtures("_nothing_changes")
+def test_a_bad_driver_stops_at_the_canary():
+    workload.budget(at_least=3)
+    put("gpu-1", "/etc/lab-bad-driver", NEWER)
+
+    ran = playbook("upgrade", **NEW)
+
+    sh("gpu-1", "rm /etc/lab-bad-driver")
+    ran.failed_with("could not insert 'nvidia'", "Done: none. Failed: gpu-1. Untouched: gpu-2, gpu-3.")
+    assert ran.results["gpu-1"] == "failed: driver-not-loaded, rolled back"
+    assert ran.table["gpu-1"]["DRIVER"] == f"{OLDER} (package)"
+    assert "unschedulable" not in get("node", "gpu-1")["spec"]
+
+
+def test_a_rollout_keeps_the_budget_and_keeps_a_second_one_out():
+    pods = workload.ready_pods()
+
+    with workload.watched() as ready:
+        first = start_playbook("upgrade", **NEW).until_task("Download the new packages")
+        second = playbook("upgrade", "--limit=gpu-3", **NEW)
+        ran = first.result().succeeded()
+
+    second.failed_with("upgrade-in-progress")
+    assert min(ready) == 3
+    assert not pods.keys() & workload.ready_pods().keys()
+    assert {tuple(ran.table[name][column] for column in ("DRIVER", "TOOLKIT", "RESULT")) for name in GPU_HOSTS} == {
+        (f"{NEWER} (package)", "1.20.1-1", "upgraded")
+    }
+    assert sh("gpu-1", "systemctl is-active nvidia-fabricmanager").strip() == "active"
+
+
+@pytest.mark.parametrize("name", ["upgrade", "site"])
+def test_nothing_is_left_to_do(name):
+    assert set(playbook(name, **NEW).succeeded().changed.values()) == {0}
+
+
+def test_a_node_that_must_reboot_and_that_someone_had_cordoned():
+    kubectl("cordon", "gpu-2")
+    sh("gpu-2", "touch /run/lab-driver-in-use")
+    before = state("gpu-2")
+
+    refused = playbook("upgrade", "--limit=gpu-2", **OLD).failed_with("gpuready_allow_reboot")
+    assert (refused.results["gpu-2"], state("gpu-2")) == ("failed: driver-in-use, rolled back", before)
+    ran = playbook("upgrade", "--limit=gpu-2", gpuready_allow_reboot=True, **OLD).succeeded()
+
+    assert (ran.table["gpu-2"]["DRIVER"], ran.results["gpu-2"]) == (f"{OLDER} (package)", "upgraded")
+    assert get("node", "gpu-2")["spec"]["unschedulable"]
+    kubectl("uncordon", "gpu-2")
+
+
+def test_runs_that_are_killed_each_a_step_later():
+    """tests/slow finishes the rollout after each kill."""
+    wanted = state("gpu-3")
+    playbook("upgrade", "--limit=gpu-3", **OLD).succeeded()
+
+    for step in STEPS[2:-1:2]:
+        start_playbook("upgrade", "--limit=gpu-3", **NEW).until_task(step).kill()
+    playbook("site", **NEW).failed_with("upgrade-interrupted (gpu-3)")
+    playbook("upgrade", "--limit=gpu-3", **NEW).succeeded()
+
+    assert states.differences(wanted, state("gpu-3")) == {}
+
+
+@pytest.mark.usefixtures("_nothing_changes")
+def test_uninstall_refuses_while_pods_have_gpus():
+    playbook("uninstall").failed_with("driver-in-use", f"default/{workload.NAME}-", "gpuready_allow_disruption")
+
+    ran = playbook("uninstall", "--check", gpuready_allow_disruption=True).succeeded()
+
+    assert "remove the GPU Operator" in ran.steps
+
+
+def test_uninstall_leaves_only_what_the_manual_lists(at_first):
+    workload.remove()
+
+    ran = playbook("uninstall", gpu_uninstall_crds=True).succeeded()
+
+    assert ran.results == {"cpu-1": "nothing to remove", **dict.fromkeys(GPU_HOSTS, "removed")}
+    assert states.beyond_the_manual(at_first, states.of_everything("cpu-1", *GPU_HOSTS)) == {}
+    assert set(playbook("uninstall", gpu_uninstall_crds=True).succeeded().changed.values()) == {0}

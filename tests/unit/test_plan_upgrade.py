@@ -1,0 +1,130 @@
+"""Which hosts an upgrade moves, and what it refuses."""
+
+import json
+
+import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding import Failure, error
+from ansible_collections.gpuready.nvidia.plugins.module_utils._maintenance import mig
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade import arrival, whole
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.outcome import Outcome, Progress
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.steady import steady
+
+from support import plans
+from support.day_two import CLIENT, JOURNAL, in_cluster, packaged
+from support.fleets import refusals, serving
+from support.hosts import VERSION, loaded
+
+NEXT = {"nvidia_driver_branch": "620"}
+NOTE = {"format": 1, "step": "paused", "labels": {}, "owners": {"toolkit": "host", "operator_has_driver": False}}
+
+
+def upgrade(observed):
+    return whole.plan(observed, fleet.plan(steady(observed), ["operator", "upgrade"]), "this run")
+
+
+def alone(*layers, **changes):
+    return upgrade(plans.observed(packaged(*layers, is_node=False, **changes)))
+
+
+@pytest.mark.parametrize("given", [{}, {"nvidia_driver_branch": "580"}, {"nvidia_driver_package_version": VERSION}])
+def test_a_host_that_has_what_is_named_doesnt_move(given):
+    assert alone(given=given)["moves"] == {}
+
+
+def test_a_canary_comes_first_and_a_host_that_was_cut_off_before_it():
+    hosts = [packaged(name=f"gpu-{number}", given={**NEXT, "gpuready_batch_size": "2"}) for number in range(1, 6)]
+    nodes = [*map(serving, hosts[:4]), serving(hosts[4], upgrade=NOTE)]
+
+    planned = upgrade(in_cluster(*hosts, nodes=nodes))
+
+    assert planned["batches"] == [["gpu-5"], ["gpu-1"], ["gpu-2", "gpu-3"], ["gpu-4"]]
+    assert planned["lock_host"] is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "consent", "code"),
+    [
+        ({"installed_by_us": {}}, "gpuready_allow_driver_replace", "driver-not-ours"),
+        ({"inherited": ["driver"]}, "gpuready_allow_driver_replace", "driver-not-ours"),
+        ({"gpu_users": [CLIENT]}, "gpuready_allow_disruption", "driver-in-use"),
+    ],
+)
+def test_consents(changes, consent, code):
+    assert refusals(alone(given=NEXT, **changes)) == [code]
+    assert list(alone(given={**NEXT, consent: True}, **changes)["moves"]) == ["gpu-1"]
+
+
+@pytest.mark.parametrize(("has_controller", "expected"), [(True, []), (False, ["driver-in-use"])])
+def test_only_a_pod_that_comes_back_is_evicted_unasked(has_controller, expected):
+    host = packaged(given=NEXT, gpu_users=[{**CLIENT, "in_container": True}])
+    pods = {"gpu-1": [{"name": "team/job", "has_controller": has_controller}]}
+
+    assert refusals(upgrade(in_cluster(host, gpu_pods=pods))) == expected
+
+
+def test_a_node_that_cant_be_drained_is_refused():
+    host = packaged(given=NEXT)
+
+    assert refusals(upgrade(plans.observed(host))) == ["host-only"]
+    assert refusals(upgrade(in_cluster(host, nodes=[serving(host, is_ready=False)]))) == ["node-not-ready"]
+    assert refusals(upgrade(plans.observed(host, cluster=plans.cluster()))) == ["operator-absent"]
+
+
+def test_packages_that_were_upgraded_under_the_module_need_only_a_reload():
+    (move,) = alone(loaded("580.126.20"))["moves"].values()
+
+    assert move["steps"] == [f"reload the driver, as version {VERSION}"]
+    assert move["ways"]["forward"]["on_host"]["packages"] == []
+
+
+def test_the_journal_of_format_1_is_read_and_keeps_site_off_the_host():
+    host = packaged({"var/lib/gpuready/upgrade.json": json.dumps(JOURNAL)}, is_node=False)
+
+    assert host.snapshot["upgrade"] == JOURNAL["before"]
+    assert plans.plan(host)["hosts"]["gpu-1"]["refusals"] == ["upgrade-interrupted"]
+
+
+@pytest.mark.parametrize(("version", "goes_back"), [("620.32.03", False), ("580.126.20", True)])
+def test_a_host_that_was_cut_off_goes_where_the_inventory_now_says(version, goes_back):
+    (move,) = alone(upgrade=JOURNAL["before"], given={"nvidia_driver_package_version": version})["moves"].values()
+
+    assert (move["ways"]["forward"]["is_way_back"], move["ways"]["forward"]["driver"]) == (goes_back, version)
+    assert move["ways"]["back"]["driver"] == "580.126.20"
+
+
+def test_a_host_on_the_wrong_version_hasnt_arrived():
+    host = packaged(given=NEXT, is_node=False)
+    (move,) = upgrade(plans.observed(host))["moves"].values()
+
+    with pytest.raises(Failure, match=f"Its driver is {VERSION}, not 620"):
+        arrival.verify(host, move["ways"]["forward"], None)
+
+
+@pytest.mark.parametrize(
+    ("state", "note", "expected"),
+    [
+        ("back", None, "failed: gpu-unhealthy, rolled back"),
+        ("begun", None, "failed: gpu-unhealthy, unchanged"),
+        ("begun", NOTE, "failed: gpu-unhealthy, out of service"),
+    ],
+)
+def test_a_failed_hosts_fate_is_read_from_its_node(state, note, expected):
+    host = packaged(given=NEXT)
+    failed = Progress(state, [error("gpu-unhealthy", "gpu-1", cause="", remedy="")])
+
+    outcome = Outcome(
+        in_cluster(host, nodes=[serving(host, upgrade=note)]), upgrade(in_cluster(host)), {"gpu-1": failed}
+    )
+
+    assert outcome.results() == {"gpu-1": (expected, False)}
+
+
+def test_a_mig_layout_is_read_with_its_places_and_compute_instances():
+    instances = "|   0  MIG 3g.20gb          9        1          4:4     |\n|   0  MIG 1g.5gb          19        9          0:1     |"
+    compute = "|   0      1       MIG 1c.3g.20gb       0         0          0:1     |\n" * 2
+
+    assert mig.parse("0, Enabled\n1, Enabled\n2, Disabled\n", instances, compute) == {
+        "0": [{"placed": "19:0", "compute": []}, {"placed": "9:4", "compute": ["0", "0"]}],
+        "1": [],
+    }
