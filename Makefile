@@ -13,10 +13,10 @@ export LC_ALL := C.UTF-8
 # ansible-core 2.19, the newest for Python 3.11, trips this warning of the cryptography library at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: help run demo check test test-files test-lab test-debian test-kills lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
+.PHONY: help run demo check test test-files test-lab test-debian test-rollouts lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
 run: ## Run site on real hosts: INVENTORY=hosts.yml [PLAYBOOK=plan] [ARGS='--check']
 	@test -e "$(INVENTORY)" || { echo "Name an inventory that exists: make run INVENTORY=hosts.yml" >&2; exit 2; }
@@ -47,8 +47,8 @@ test-lab:
 test-debian: lab-tools ## Build Debian 12's and 13's real NVIDIA drivers in the lab; slow, and not in CI (root)
 	$(VENV)/pytest --capture=no tests/slow/test_debian_packages.py
 
-test-kills: lab-tools ## Kill a rollout at each of its steps; slow, and not in CI (root)
-	$(VENV)/pytest tests/slow/test_killed_rollouts.py
+test-rollouts: lab-tools ## Kill a rollout at each of its steps, and change owners; slow, and not in CI (root)
+	$(VENV)/pytest tests/slow/test_killed_rollouts.py tests/slow/test_owner_changes.py
 
 lab-up: lab-tools ## Boot the lab and leave it up: [SCENARIO=preinstalled] (root)
 	@$(LAB) up $(SCENARIO)

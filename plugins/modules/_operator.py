@@ -47,6 +47,7 @@ _STEPS = {
     "recreate_policy": repair.recreate_policy,
     "label_nodes": changes.label_nodes,
     "lock": lease.lock,
+    "check": lease.check,
     "unlock": lease.unlock,
     "withdraw": nodes.withdraw,
     "drain": nodes.drain,

@@ -5,7 +5,7 @@ import pytest
 from lab import states, workload
 from lab.archive.catalog import NEWER, OLDER
 from lab.client import get, kubectl, playbook, put, sh, start_playbook
-from lab.rollouts import GPU_HOSTS, NEW, OLD, STEPS, state
+from lab.rollouts import GPU_HOSTS, NEW, OLD, state
 
 SCENARIO = "rollout"
 
@@ -102,31 +102,17 @@ def test_nothing_is_left_to_do(name):
     assert set(playbook(name, **NEW).succeeded().changed.values()) == {0}
 
 
-def test_a_node_that_must_reboot_and_that_someone_had_cordoned():
-    kubectl("cordon", "gpu-2")
-    sh("gpu-2", "touch /run/lab-driver-in-use")
-    before = state("gpu-2")
+def test_a_killed_run_is_finished_by_the_next_and_someone_elses_cordon_stays():
+    """tests/slow kills it at every step."""
+    kubectl("cordon", "gpu-3")
+    start_playbook("upgrade", "--limit=gpu-3", **OLD).until_task("Load the driver").kill()
 
-    refused = playbook("upgrade", "--limit=gpu-2", **OLD).failed_with("gpuready_allow_reboot")
-    assert (refused.results["gpu-2"], state("gpu-2")) == ("failed: driver-in-use, rolled back", before)
-    ran = playbook("upgrade", "--limit=gpu-2", gpuready_allow_reboot=True, **OLD).succeeded()
+    playbook("plan", **OLD).failed_with("upgrade-interrupted (gpu-3)")
+    ran = playbook("upgrade", "--limit=gpu-3", **OLD).succeeded()
 
-    assert (ran.table["gpu-2"]["DRIVER"], ran.results["gpu-2"]) == (f"{OLDER} (package)", "upgraded")
-    assert get("node", "gpu-2")["spec"]["unschedulable"]
-    kubectl("uncordon", "gpu-2")
-
-
-def test_runs_that_are_killed_each_a_step_later():
-    """tests/slow finishes the rollout after each kill."""
-    wanted = state("gpu-3")
-    playbook("upgrade", "--limit=gpu-3", **OLD).succeeded()
-
-    for step in STEPS[2:-1:2]:
-        start_playbook("upgrade", "--limit=gpu-3", **NEW).until_task(step).kill()
-    playbook("site", **NEW).failed_with("upgrade-interrupted (gpu-3)")
-    playbook("upgrade", "--limit=gpu-3", **NEW).succeeded()
-
-    assert states.differences(wanted, state("gpu-3")) == {}
+    assert (ran.table["gpu-3"]["DRIVER"], ran.results["gpu-3"]) == (f"{OLDER} (package)", "upgraded")
+    assert get("node", "gpu-3")["spec"]["unschedulable"]
+    kubectl("uncordon", "gpu-3")
 
 
 @pytest.mark.usefixtures("_nothing_changes")

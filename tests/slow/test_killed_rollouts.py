@@ -3,7 +3,7 @@
 import pytest
 
 from lab import states, workload
-from lab.client import playbook, start_playbook
+from lab.client import playbook, sh, start_playbook
 from lab.rollouts import NEW, OLD, STEPS, state
 
 SCENARIO = "rollout"
@@ -30,3 +30,16 @@ def test_the_next_run_ends_in_the_same_state(undisturbed, step):
 
     assert states.differences(wanted, state()) == {}
     assert min(ready) >= 3
+
+
+def test_a_node_whose_driver_wont_unload_is_rebooted_only_with_consent(undisturbed):
+    versions, _ = undisturbed[0]
+    sh("gpu-1", "touch /run/lab-driver-in-use")
+    before = state()
+
+    refused = playbook("upgrade", LIMIT, **versions).failed_with("gpuready_allow_reboot")
+    assert (refused.results["gpu-1"], state()) == ("failed: driver-in-use, rolled back", before)
+    ran = playbook("upgrade", LIMIT, gpuready_allow_reboot=True, **versions).succeeded()
+
+    assert ran.table["gpu-1"]["DRIVER"] == f"{versions['nvidia_driver_package_version']} (package)"
+    assert ran.results["gpu-1"] == "upgraded"

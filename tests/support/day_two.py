@@ -12,12 +12,14 @@ JOURNAL = {
     "rollout": "an earlier run",
     "step": "exchanged",
     "before": {"driver": "580.126.20", "flavor": "open", "origin": "package", "toolkit": "1.20.0-1"},
+    "parts": ["driver"],
     "packages": {"nvidia-driver-cuda": "580.126.20-1"},
     "way_back": {"nvidia-driver-cuda": "/var/lib/gpuready/way-back/nvidia-driver-cuda.deb"},
     "holds": [],
     "files": {},
     "running": {"services": [], "modules": ["nvidia"], "mig": {}},
 }
+CUT_OFF = {"before": JOURNAL["before"], "parts": ["driver"], "was_unloaded": True, "has_way_back": True}
 _KERNEL = {
     "proc/sys/kernel/osrelease": "6.12.48+deb13-amd64",
     "proc/sys/kernel/arch": "x86_64",

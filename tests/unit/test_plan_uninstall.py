@@ -5,7 +5,7 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._rollout import tr
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.uninstall import whole
 
 from support import plans
-from support.day_two import CLIENT, JOURNAL, in_cluster, packaged
+from support.day_two import CLIENT, CUT_OFF, in_cluster, packaged
 from support.fleets import refusals, serving
 from support.hosts import codes
 
@@ -25,6 +25,21 @@ def test_an_untouched_node_under_someone_elses_operator_is_left_alone():
     planned = whole.plan(in_cluster(plans.converged(), release=plans.release({})), NO_TRACES)
 
     assert (planned["batches"], planned["cluster"]["work"], codes(planned["findings"])) == ([], {}, ["operator-kept"])
+
+
+def test_a_node_that_keeps_its_stack_keeps_someone_elses_operator():
+    host = packaged(installed_by_us={"fabric": True}, runtime=plans.runtime(plans.READY))
+
+    planned = whole.plan(in_cluster(host, release=plans.release({})), NO_TRACES)
+
+    assert (planned["batches"], planned["cluster"]["work"]) == ([["gpu-1"]], {})
+
+
+@pytest.mark.parametrize(("name", "expected"), [("python3", ["driver-in-use"]), ("nvidia-device-p", [])])
+def test_a_container_counts_whether_or_not_it_asked_kubernetes(name, expected):
+    host = packaged(gpu_users=[{"pid": 7, "name": name, "in_container": True}])
+
+    assert refusals(whole.plan(in_cluster(host), NO_TRACES)) == expected
 
 
 def test_a_driver_that_was_there_before_stays_loaded_after_an_upgrade():
@@ -56,7 +71,7 @@ def test_the_record_lets_the_next_run_finish():
     ("changes", "code"),
     [
         ({"gpu_users": [CLIENT]}, "driver-in-use"),
-        ({"upgrade": JOURNAL["before"]}, "upgrade-interrupted"),
+        ({"upgrade": CUT_OFF}, "upgrade-interrupted"),
         ({"unread": {"/var/lib/gpuready/packages.json": "it is damaged"}}, "file-inaccessible"),
     ],
 )

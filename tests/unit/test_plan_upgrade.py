@@ -11,7 +11,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.outc
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.steady import steady
 
 from support import plans
-from support.day_two import CLIENT, JOURNAL, in_cluster, packaged
+from support.day_two import CLIENT, CUT_OFF, JOURNAL, in_cluster, packaged
 from support.fleets import refusals, serving
 from support.hosts import VERSION, loaded
 
@@ -81,16 +81,53 @@ def test_packages_that_were_upgraded_under_the_module_need_only_a_reload():
 def test_the_journal_of_format_1_is_read_and_keeps_site_off_the_host():
     host = packaged({"var/lib/gpuready/upgrade.json": json.dumps(JOURNAL)}, is_node=False)
 
-    assert host.snapshot["upgrade"] == JOURNAL["before"]
+    assert host.snapshot["upgrade"] == CUT_OFF
     assert plans.plan(host)["hosts"]["gpu-1"]["refusals"] == ["upgrade-interrupted"]
 
 
 @pytest.mark.parametrize(("version", "goes_back"), [("620.32.03", False), ("580.126.20", True)])
 def test_a_host_that_was_cut_off_goes_where_the_inventory_now_says(version, goes_back):
-    (move,) = alone(upgrade=JOURNAL["before"], given={"nvidia_driver_package_version": version})["moves"].values()
+    (move,) = alone(upgrade=CUT_OFF, given={"nvidia_driver_package_version": version})["moves"].values()
 
     assert (move["ways"]["forward"]["is_way_back"], move["ways"]["forward"]["driver"]) == (goes_back, version)
     assert move["ways"]["back"]["driver"] == "580.126.20"
+
+
+@pytest.mark.parametrize(
+    ("cut_off", "given", "parts"),
+    [
+        ({"has_way_back": False}, {}, ["driver"]),
+        ({}, {"nvidia_container_toolkit_version": "1.20.1"}, ["driver", "toolkit"]),
+    ],
+)
+def test_short_of_the_whole_way_back_the_old_driver_is_installed_anew(cut_off, given, parts):
+    before = {**CUT_OFF["before"], "driver": "595.91.07"}
+
+    (move,) = alone(upgrade={**CUT_OFF, "before": before, **cut_off}, given=given)["moves"].values()
+
+    forward = move["ways"]["forward"]
+    assert [each["request"]["part"] for each in forward["on_host"]["packages"]] == parts
+    assert (forward["on_host"]["packages"][0]["request"]["version"], forward["loads"]) == ("595.91.07", True)
+
+
+def test_a_toolkit_that_was_cut_off_goes_back_without_a_reload():
+    cut_off = {
+        **CUT_OFF,
+        "before": {**CUT_OFF["before"], "driver": VERSION},
+        "parts": ["toolkit"],
+        "was_unloaded": False,
+    }
+
+    (move,) = alone(upgrade=cut_off)["moves"].values()
+
+    assert (move["ways"]["forward"]["is_way_back"], move["ways"]["forward"]["on_host"]["unloads"]) == (True, False)
+
+
+def test_mig_instances_that_cant_be_read_arent_erased_unasked():
+    host = packaged(loaded("580.126.20"), is_node=False)
+    host.snapshot["driver"] |= {"has_mig": True, "smi": {**host.snapshot["driver"]["smi"], "status": 18}}
+
+    assert refusals(upgrade(plans.observed(host))) == ["driver-in-use"]
 
 
 def test_a_host_on_the_wrong_version_hasnt_arrived():

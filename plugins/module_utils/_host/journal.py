@@ -18,16 +18,24 @@ class Before(TypedDict):
     toolkit: str | None
 
 
+class Unfinished(TypedDict):
+    before: Before
+    parts: list[str]
+    was_unloaded: bool
+    has_way_back: bool
+
+
 class Journal(TypedDict):
     format: int
     rollout: str  # the one that may take the next step
     step: str  # staged, freed or exchanged
     before: Before
+    parts: list[str]  # those whose packages are exchanged
     packages: dict[str, str]  # all of NVIDIA's
     way_back: dict[str, str] | None  # the file of each package that is replaced. None: there is no way back
     holds: list[str]
     files: dict[str, str | None]  # those that the upgrade may change. None: it didn't exist
-    running: dict[str, Any]  # the services, modules and MIG layout to bring back
+    running: dict[str, Any] | None  # the services, modules and MIG layout to bring back, once the driver is to unload
 
 
 def read(system: System) -> Journal | None:
@@ -44,7 +52,13 @@ def read(system: System) -> Journal | None:
     return None
 
 
-def unfinished(system: System) -> Before | None:
-    """What the host had before an upgrade that has begun to change it."""
-    stored = read(system)
-    return stored["before"] if stored and stored["step"] != "staged" else None
+def unfinished(system: System) -> Unfinished | None:
+    """An upgrade that has begun to change the host."""
+    if not (stored := read(system)) or stored["step"] == "staged":
+        return None
+    return {
+        "before": stored["before"],
+        "parts": stored["parts"] if stored["step"] == "exchanged" else [],
+        "was_unloaded": stored["running"] is not None,
+        "has_way_back": stored["way_back"] is not None,
+    }

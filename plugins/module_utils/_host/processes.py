@@ -10,6 +10,11 @@ from typing import TypedDict
 from .system import System
 
 _GPU_DEVICE = re.compile(r"/dev/nvidia[0-9]+$")
+# They are stopped and started with the driver. The kernel keeps 15 characters of a name.
+_OF_THE_STACK = (
+    *("nvidia-persiste", "nv-fabricmanage", "nvidia-imex", "nvidia-powerd", "nvidia-gridd", "nv-hostengine", "nvsm"),
+    *("dcgm-exporter", "nvidia-device-p", "gpu-feature-dis", "nvidia-mig-mana", "mps-control-dae"),
+)
 
 
 class GpuUser(TypedDict):
@@ -40,3 +45,9 @@ def gpu_users(system: System) -> list[GpuUser]:
         except OSError:
             continue  # it has ended
     return users
+
+
+def at_risk(users: list[GpuUser], *, containers: bool, others: bool) -> list[GpuUser]:
+    """The users' own processes, of these two kinds."""
+    chosen = (each for each in users if (containers if each["in_container"] else others))
+    return [each for each in chosen if not each["name"].startswith(_OF_THE_STACK)]

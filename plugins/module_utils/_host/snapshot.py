@@ -31,7 +31,7 @@ class Host(TypedDict):
     packages: Packages
     installed_by_us: dict[str, bool]  # by part: whether its install was completed
     inherited: list[str]  # those of the parts that took the place of someone else's
-    upgrade: journal.Before | None  # one that is under way
+    upgrade: journal.Unfinished | None
     services: dict[str, services.Service]
     kubernetes: kubernetes.Kubernetes
     runtime: Runtime | None

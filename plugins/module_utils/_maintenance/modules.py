@@ -16,10 +16,9 @@ from .._host.system import Output, System, run
 from . import mig
 
 # In the order in which they start.
-_SERVICES = (
-    *("nvidia-persistenced", boot.UNIT, fabric.UNIT, "nvidia-imex", "nvidia-powerd", "nvidia-gridd"),
-    *("nvsm", "nvidia-dcgm", "dcgm-exporter", "nvidia-dcgm-exporter"),
-)
+_OF_THE_DRIVER = ("nvidia-persistenced", boot.UNIT, fabric.UNIT, "nvidia-imex", "nvidia-powerd", "nvidia-gridd")
+_MONITORS = ("nvsm", "nvidia-dcgm", "dcgm-exporter", "nvidia-dcgm-exporter")  # they keep MIG from being switched on
+_SERVICES = (*_OF_THE_DRIVER, *_MONITORS)
 # Each may need those before it.
 _MODULES = (
     "nvidia",
@@ -45,6 +44,22 @@ def _active_services() -> list[str]:
 
 def running() -> dict[str, Any]:
     return {"services": _active_services(), "modules": _loaded(), "mig": mig.read() if _loaded() else {}}
+
+
+def _modprobe(name: str, *options: str) -> Output:
+    return run("modprobe", *options, name.replace("nvidia_", "nvidia-"), timeout=_SECONDS)
+
+
+def check_loadable() -> None:
+    """One that came by insmod would be missing on the way back too."""
+    if lost := [
+        name for name in _loaded() if name not in _MODULES[:2] and _modprobe(name, "--show-depends").status != 0
+    ]:
+        cause, remedy = (
+            "modprobe couldn't load these modules again.",
+            "Unload them yourself, or install them for modprobe.",
+        )
+        raise Failure(error("driver-in-use", "driver", cause=cause, remedy=remedy, evidence=lost))
 
 
 def _remove_modules() -> str | None:
@@ -106,11 +121,11 @@ def load(before: dict[str, Any], *, may_end_processes: bool = False) -> None:
     if _is_stale() and (obstacles := unload(may_end_processes=may_end_processes)):
         raise in_use(obstacles)
     for name in dict.fromkeys([*_MODULES[:2], *before["modules"]]):
-        loaded = run("modprobe", name.replace("nvidia_", "nvidia-"), timeout=_SECONDS)
-        _require(loaded, "driver-not-loaded", f"The module {name} doesn't load.")
+        _require(_modprobe(name), "driver-not-loaded", f"The module {name} doesn't load.")
     _require(run("nvidia-smi", "-L", timeout=_SECONDS), "gpu-unhealthy", "The driver loads, but nvidia-smi fails.")
-    start_services(before["services"])
+    start_services([name for name in before["services"] if name not in _MONITORS])
     mig.restore(before["mig"])
+    start_services([name for name in before["services"] if name in _MONITORS])
     # A spec names the libraries' version, the MIG instances and the devices' numbers.
     for spec in toolkit.cdi_specs(System()) if System().which("nvidia-ctk") else []:
         written = run("nvidia-ctk", "cdi", "generate", f"--output={spec['path']}", timeout=_SECONDS)

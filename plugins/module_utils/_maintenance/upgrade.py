@@ -10,8 +10,8 @@ from typing import Any
 
 from .. import _files
 from .._diagnosis.finding import Failure, error
-from .._diagnosis.rollout import in_progress
-from .._host import boot, journal, record, toolkit
+from .._diagnosis.rollout import in_progress, in_use
+from .._host import boot, journal, processes, record, toolkit
 from .._host.journal import Journal
 from .._host.system import System, run
 from .._packages.dnf import STREAM_FILE
@@ -91,25 +91,44 @@ def _files_as_they_are(work: Work) -> dict[str, str | None]:
     }
 
 
+def _widened(entry: Journal, work: Work) -> Journal:
+    """The run that takes over may move more than the one that was cut off."""
+    more = [each for each in work["packages"] if each["request"]["part"] not in entry["parts"]]
+    if not more or not work["rehearses"]:
+        return entry
+    secured = _secure({**work, "packages": more})
+    return {
+        **entry,
+        "parts": [*entry["parts"], *(each["request"]["part"] for each in more)],
+        "way_back": None if secured is None or entry["way_back"] is None else {**secured, **entry["way_back"]},
+        "files": {**_files_as_they_are(work), **entry["files"]},
+    }
+
+
 def stage(work: Work) -> Work:
     """Download the new packages and secure the old ones. Nothing that runs is touched."""
-    entry = _stored()
+    entry, manager = _stored(), manager_for(work["packages"][0]) if work["packages"] else None
+    if manager and entry and entry["step"] == "exchanged":
+        manager.resume()
+    if work["unloads"] and work["before"]["origin"] != "operator":
+        modules.check_loadable()
     notes = [line for each in work["packages"] for line in _rehearse(each)] if work["rehearses"] else []
     if entry and entry["step"] != "staged":
-        _save({**entry, "rollout": work["rollout"]})
+        _save({**_widened(entry, work), "rollout": work["rollout"]})
         return {"notes": notes}
-    installed = manager_for(work["packages"][0]).installed() if work["packages"] else {}
+    installed = manager.installed() if manager else {}
     _save(
         {
             "format": journal.FORMAT,
             "rollout": work["rollout"],
             "step": "staged",
             "before": work["before"],
+            "parts": [each["request"]["part"] for each in work["packages"]],
             "packages": {name: version for name, version in installed.items() if is_nvidias(name)},
             "way_back": _secure(work),
             "holds": held(),
             "files": _files_as_they_are(work),
-            "running": _NOTHING_RUNS,
+            "running": None,
         }
     )
     return {"notes": notes}
@@ -120,9 +139,13 @@ def free(work: Work) -> Work:
     entry = _own(work)
     if work["is_way_back"] and entry["step"] != "exchanged":
         return {"needs_reboot": False}
-    if entry["step"] == "staged":
-        is_hosts = work["unloads"] and entry["before"]["origin"] != "operator"
-        _save({**entry, "step": "freed", "running": modules.running() if is_hosts else _NOTHING_RUNS})
+    # The plan may be hours old, and no eviction reaches a container that didn't ask Kubernetes for its GPU.
+    users = processes.at_risk(processes.gpu_users(System()), containers=True, others=work["unloads"])
+    if users and not work["may_disrupt"]:
+        raise in_use("driver", users)
+    if work["unloads"] and entry["running"] is None:
+        entry["running"] = _NOTHING_RUNS if entry["before"]["origin"] == "operator" else modules.running()
+    _save({**entry, "step": "freed" if entry["step"] == "staged" else entry["step"]})
     obstacles = modules.unload(may_end_processes=work["may_disrupt"]) if work["unloads"] else []
     if obstacles and not work["may_reboot"]:
         raise modules.in_use(obstacles)
@@ -158,9 +181,10 @@ def go_back(work: Work) -> Work:
 
 
 def load(work: Work) -> Work:
-    entry = _own(work)
+    if (running := _own(work)["running"]) is None:
+        return {}
     run("systemctl", "daemon-reload", timeout=120)
-    modules.load(entry["running"], may_end_processes=work["may_disrupt"])
+    modules.load(running, may_end_processes=work["may_disrupt"])
     return {"changed": True}
 
 

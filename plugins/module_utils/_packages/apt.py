@@ -12,6 +12,7 @@ from .._host import packages
 from .._host.system import Output, System, run
 from .._versions import upstream
 from .manager import Manager, Mode
+from .names import is_nvidias
 from .request import Repository, Request
 
 
@@ -110,7 +111,13 @@ class Apt(Manager):
             self.run("env", f"--chdir={folder}", "apt-get", "download", f"{name}={version}")
 
     def copies(self, paths: Collection[str]) -> dict[str, str]:
-        installed = self.installed()
+        # One file can't stand for a package that is installed for two architectures.
+        names = [each["package"] for each in packages.dpkg_entries(System())]
+        installed = {
+            name: version
+            for name, version in self.installed().items()
+            if not is_nvidias(name) or names.count(name) == 1
+        }
         shown = {path: run("dpkg-deb", "--show", path).stdout.split() for path in paths}
         return {each[0]: path for path, each in shown.items() if len(each) == 2 and installed.get(each[0]) == each[1]}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection
 
@@ -23,13 +24,18 @@ class Rpm(Manager):
         return self.run("rpm", "--import", key_file)
 
     def remove(self, names: list[str]) -> Output:
-        return self.run("rpm", "--erase", *names)
+        return self.run("rpm", "--erase", "--allmatches", *names)
 
     def tear_out(self, names: list[str]) -> Output:
-        return self.run("rpm", "--erase", "--nodeps", *names)
+        erased = self.run("rpm", "--erase", "--allmatches", "--nodeps", *names)
+        for path in re.findall(r"(?m)^warning: (/.+) saved as \1\.rpmsave$", erased.text):
+            os.replace(f"{path}.rpmsave", path)
+        return erased
 
     def needed(self, names: list[str]) -> set[str]:
-        wanted = re.findall(r"(?m)^\s+(\S+).* is needed by", self.run("rpm", "--erase", "--test", *names).text)
+        wanted = re.findall(
+            r"(?m)^\s+(\S+).* is needed by", self.run("rpm", "--erase", "--allmatches", "--test", *names).text
+        )
         asked = ("rpm", "--query", "--queryformat=%{NAME}\\n", "--whatprovides", *wanted)
         return set(self.run(*asked).stdout.split()) & set(names) if wanted else set()
 

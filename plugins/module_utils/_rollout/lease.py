@@ -89,12 +89,17 @@ def lock(api: Api, work: dict[str, Any]) -> dict[str, Any]:
 def confirm(api: Api, rollout: str) -> None:
     """A rollout that was silent for too long may have lost the Lease to another."""
 
-    def check() -> Finding | None:
+    def loss() -> Finding | None:
         if (holder := _holder(api.find(_PATH))) != rollout:
             raise in_progress(holder)
         return None
 
-    until_none(check, _API_SECONDS)
+    until_none(loss, _API_SECONDS)
+
+
+def check(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    confirm(api, work["rollout"])
+    return {}
 
 
 def unlock(api: Api, work: dict[str, Any]) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def await_operands(api: Api, node: str, is_theirs: Callable[[str], bool], timeou
 
 def _clear(api: Api, work: Work, note: Note) -> None:
     name, timeout = work["node"], work["timeout"]
-    workloads.evict(api, name, lambda pod: workloads.has_gpu(pod) and not workloads.is_bound_to_its_node(pod), timeout)
+    workloads.evict(api, work, lambda pod: workloads.has_gpu(pod) and not workloads.is_bound_to_its_node(pod))
     # The labels as they were count too, since an earlier try has paused some.
     both = (*note["labels"].items(), *objects.labels(_node(api, work)).items())
     paused = {label for label, value in both if label.startswith(DEPLOY) and value == "true"} - {DRIVER, OPERANDS}
@@ -76,7 +76,7 @@ def _clear(api: Api, work: Work, note: Note) -> None:
     await_operands(api, name, lambda label: label in paused, timeout)
     # With the device plugin gone, a DaemonSet's next pod gets no GPU.
     doomed = {pod["metadata"]["uid"] for pod in workloads.on_node(api, name) if workloads.has_gpu(pod)}
-    workloads.evict(api, name, lambda pod: pod["metadata"]["uid"] in doomed, timeout)
+    workloads.evict(api, work, lambda pod: pod["metadata"]["uid"] in doomed)
     if work["stops_driver"]:
         _write(api, work, note, {DRIVER: "false"})
         await_operands(api, name, lambda label: label == DRIVER, timeout)
@@ -99,7 +99,7 @@ def withdraw(api: Api, work: Work) -> Work:
 def drain(api: Api, work: Work) -> Work:
     """Before a reboot, which ends the other pods too."""
     lease.confirm(api, work["rollout"])
-    workloads.evict(api, work["node"], lambda pod: not workloads.is_bound_to_its_node(pod), work["timeout"])
+    workloads.evict(api, work, lambda pod: not workloads.is_bound_to_its_node(pod))
     return {"changed": True}
 
 

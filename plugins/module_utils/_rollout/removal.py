@@ -42,7 +42,7 @@ def vacate(api: Api, work: Work) -> Work:
         up += [name] if objects.is_ready(node) else []
     for name in up:
         nodes.await_operands(api, name, lambda label: label.startswith(nodes.DEPLOY), work["timeout"])
-    found = [workloads.path(pod) for name in up for pod in workloads.on_node(api, name) if workloads.has_gpu(pod)]
+    found = [workloads.path(pod) for name in up for pod in workloads.on_node(api, name) if workloads.asks_for_gpu(pod)]
     for path in found:
         api.delete(path)
     _await_removal(api, found, work["timeout"])

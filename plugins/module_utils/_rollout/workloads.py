@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from .._cluster import gpu_pod, objects
 from .._cluster.failures import ApiFailure
 from .._cluster.objects import Object, field
-from .._diagnosis.finding import Finding, error
+from .._diagnosis.finding import Failure, Finding, error
+from .._diagnosis.rollout import without_controller
 from .._operator.polling import until_none
 
 if TYPE_CHECKING:
@@ -31,12 +32,20 @@ def path(pod: Object) -> str:
     return "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
 
 
+def asks_for_gpu(pod: Object) -> bool:
+    """NVIDIA's network cards have resources under nvidia.com too."""
+    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
+    limits = (limit for each in containers for limit in field(each, "resources", "limits", default={}).items())
+    return any(name.startswith(("nvidia.com/gpu", "nvidia.com/mig-")) and str(count) != "0" for name, count in limits)
+
+
 def has_gpu(pod: Object) -> bool:
     """A claim's driver isn't told by the pod, so any claim counts."""
-    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
-    limits = (field(each, "resources", "limits", default={}).items() for each in containers)
-    asks = any(name.startswith("nvidia.com/") and str(count) != "0" for each in limits for name, count in each)
-    return asks or bool(pod["spec"].get("resourceClaims"))
+    return asks_for_gpu(pod) or bool(pod["spec"].get("resourceClaims"))
+
+
+def _is_our_test(pod: Object) -> bool:
+    return objects.labels(pod).get(gpu_pod.APP_LABEL) == gpu_pod.APP
 
 
 def is_bound_to_its_node(pod: Object) -> bool:
@@ -53,7 +62,7 @@ def by_node(api: Api) -> dict[str, list[Workload]]:
     found: dict[str, list[Workload]] = {}
     for page in api.pages("/api/v1/pods", field_selector=f"spec.nodeName!=,{_UNFINISHED}"):
         for pod in filter(has_gpu, page["items"] or []):
-            if objects.labels(pod).get(gpu_pod.APP_LABEL) != gpu_pod.APP:
+            if not _is_our_test(pod):
                 has_controller = bool(pod["metadata"].get("ownerReferences"))
                 found.setdefault(pod["spec"]["nodeName"], []).append(
                     {"name": title(pod), "has_controller": has_controller}
@@ -81,12 +90,18 @@ def still_there(node: str, pods: list[Object]) -> Finding | None:
     return error("removal-stuck", node, cause=cause, remedy=remedy, evidence=map(title, pods[:10])) if pods else None
 
 
-def evict(api: Api, node: str, is_chosen: Callable[[Object], bool], timeout: int) -> None:
+def evict(api: Api, work: dict[str, Any], is_chosen: Callable[[Object], bool]) -> None:
     """None is evicted until each could be, so that a budget which allows nothing costs no other pod its place."""
+    node, timeout = work["node"], work["timeout"]
 
     def blocked(**options: Any) -> Finding | None:
         pods = [each for each in on_node(api, node) if is_chosen(each)]
-        staying = (each for each in pods if not each["metadata"].get("deletionTimestamp"))
+        staying = [each for each in pods if not each["metadata"].get("deletionTimestamp")]
+        bare = [
+            title(each) for each in staying if not each["metadata"].get("ownerReferences") and not _is_our_test(each)
+        ]
+        if bare and not work["may_disrupt"]:
+            raise Failure(without_controller(node, bare))
         if refusals := list(filter(None, (_refusal(api, each, **options) for each in staying))):
             cause = f"A disruption budget allowed no eviction in {timeout} seconds."
             remedy = "Give the workload room on another node, loosen its budget, or raise gpu_upgrade_eviction_timeout."

@@ -15,7 +15,4 @@
   when: __gpu_upgrade_plan.hold_toolkit is truthy
 
 - name: Change the operator's settings
-  ansible.builtin.import_role:
-    name: gpuready.nvidia.gpu_operator
-    tasks_from: apply
-    rolespec_validate: false
+  ansible.builtin.import_tasks: operator.yml

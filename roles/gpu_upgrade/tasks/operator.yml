@@ -1,4 +1,11 @@
 ---
+- name: Make sure that no other rollout has taken over
+  ansible.builtin.include_tasks: "{{ __gpu_upgrade_once }}"
+  vars:
+    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/lease.yml"
+    __gpu_upgrade_step: check
+  run_once: true
+
 - name: Carry out the cluster's steps
   ansible.builtin.import_role:
     name: gpuready.nvidia.gpu_operator

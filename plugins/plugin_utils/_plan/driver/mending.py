@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ....module_utils._diagnosis.finding import Failure, Finding, error
-from ....module_utils._host import fabric
+from ....module_utils._host import fabric, processes
 from ....module_utils._host.snapshot import Host
 from ....module_utils._versions import numbers, upstream
 from .. import consent, repositories
@@ -50,7 +50,8 @@ def _reload(member: Member, host: Host, part: Part, work: dict[str, Any]) -> Non
     step = f"reload the driver, as version {host['driver']['library_version']}"
     if not _is_allowed(member, part, found, step, is_implied=may_disrupt):
         return
-    at_risk = [f"{each['name']} (pid {each['pid']})" for each in consent.gpu_processes(host)]
+    users = processes.at_risk(host["gpu_users"], containers=True, others=True)
+    at_risk = [f"{each['name']} (pid {each['pid']})" for each in users]
     at_risk += (
         ["MIG instances, which can't be read until the reload has erased them"] if host["driver"]["has_mig"] else []
     )

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 from ....module_utils._diagnosis.finding import Failure, error
-from ....module_utils._host import boot, fabric, journal, record
+from ....module_utils._diagnosis.rollout import in_use
+from ....module_utils._host import boot, fabric, journal, processes, record
 from ....module_utils._host.snapshot import Host
 from ....module_utils._runtime.daemon import is_watched
 from ....module_utils._runtime.model import HANDLER, OPERATORS_TOOLKIT
-from .. import consent, repairs, repositories
+from .. import repairs, repositories
 from ..driver.startup import REBUILD
 from ..model import Member
 
@@ -19,13 +20,18 @@ _IN_THE_INITRAMFS = {boot.BLACKLIST_FILE, boot.OPTIONS_FILE}
 class HostRemoval(TypedDict):
     steps: list[str]
     work: dict[str, dict[str, Any]]  # runtime, toolkit, driver: only those with something to do
+    takes_gpus: bool  # from containers: its driver, toolkit or handler goes
+
+
+def nothing() -> HostRemoval:
+    return {"steps": [], "work": {}, "takes_gpus": False}
 
 
 class _Remover:
     def __init__(self, member: Member, host: Host, *, loses_operator: bool) -> None:
         self._name, self._settings, self._host = member.name, member.settings, host
         self._loses_operator, self._ours = loses_operator, host["installed_by_us"].keys()
-        self.planned: HostRemoval = {"steps": [], "work": {}}
+        self.planned = nothing()
 
     def _add(self, part: str, steps: dict[str, Any], **work: Any) -> None:
         if due := [step for step, is_due in steps.items() if is_due]:
@@ -88,14 +94,14 @@ class _Remover:
             initramfs=tool and REBUILD[tool],
         )
 
-    def check_idle(self, *, is_node: bool) -> None:
-        """A node's containers are judged by their pods, since the operator's own have the GPUs open too."""
-        unloads = self.planned["work"].get("driver", {}).get("unloads")
-        users = [
-            each for each in consent.gpu_processes(self._host) if (not is_node if each["in_container"] else unloads)
-        ]
-        if users and self.planned["steps"] and not self._settings["gpuready_allow_disruption"]:
-            raise consent.in_use(self._name, users)
+    def check_idle(self) -> None:
+        work, inherited = self.planned["work"], self._host["inherited"]
+        unloads = bool(work.get("driver", {}).get("unloads"))
+        loses_toolkit = "toolkit" in self._ours - inherited or work.get("toolkit", {}).get("has_operators")
+        self.planned["takes_gpus"] = bool(unloads or loses_toolkit or "runtime" in work)
+        users = processes.at_risk(self._host["gpu_users"], containers=self.planned["takes_gpus"], others=unloads)
+        if users and not self._settings["gpuready_allow_disruption"]:
+            raise in_use(self._name, users)
 
 
 def plan(member: Member, host: Host, handler: str, *, is_node: bool, loses_operator: bool) -> HostRemoval:
@@ -105,9 +111,9 @@ def plan(member: Member, host: Host, handler: str, *, is_node: bool, loses_opera
     remover.runtime(handler)
     remover.toolkit()
     remover.driver()
-    remover.check_idle(is_node=is_node)
+    remover.check_idle()
     is_unseen = host["kubernetes"]["is_node"] and not is_node
-    if remover.planned["steps"] and is_unseen and not member.settings["gpuready_allow_disruption"]:
+    if remover.planned["takes_gpus"] and is_unseen and not member.settings["gpuready_allow_disruption"]:
         cause = "The host is a node, and this run doesn't see its cluster, so it can't tell what needs the GPUs."
         remedy = (
             "Set gpuready_kubeconfig or gpuready_control_plane. If the cluster is gone, set gpuready_allow_disruption."

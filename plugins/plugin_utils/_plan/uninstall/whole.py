@@ -62,7 +62,7 @@ def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
     runtime_class = at(observed.cluster, "operator.runtime_class", default=HANDLER)
     handler = at(observed.cluster, "runtime_classes", default={}).get(runtime_class, HANDLER)
 
-    hosts: dict[str, HostRemoval] = {each.name: {"steps": [], "work": {}} for each in observed.members}
+    hosts = {each.name: host.nothing() for each in observed.members}
     for member in observed.members:
         is_node = member.name in placed
         try:
@@ -74,7 +74,7 @@ def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
             findings += failure.findings
 
     changing = [name for name, each in hosts.items() if each["steps"]]
-    of_nodes = {nodes[name] for name in changing if name in nodes}
+    of_nodes = {nodes[name] for name in changing if name in nodes and hosts[name]["takes_gpus"]}
     in_cluster = remover.plan(of_nodes) if remover else None
     going = at(in_cluster, "work.vacate.nodes", default=[])
     leaving = {name: node for name, node in nodes.items() if node in going}

@@ -6,13 +6,15 @@ from dataclasses import asdict
 from typing import Any, TypedDict
 
 from ....module_utils._diagnosis.finding import Failure, error
+from ....module_utils._diagnosis.rollout import in_use
 from ....module_utils._diagnosis.runtime import CONSENT
+from ....module_utils._host import processes
 from ....module_utils._host.journal import Before
 from ....module_utils._host.snapshot import Host
 from ....module_utils._packages.request import Request
 from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
 from ....module_utils._versions import upstream
-from .. import consent, repositories, toolkit
+from .. import repositories, toolkit
 from ..driver import mending, recipes, startup
 from ..driver.choice import choose, wishes
 from ..driver.share import operator_can_build
@@ -57,7 +59,8 @@ class Mover:
         self._member, self._name, self._settings, self._host = member, member.name, member.settings, host
         self._old, self._new, self._rollout = old, new, rollout
         self._now = state_of(host)
-        self._before = host["upgrade"] or self._now
+        self._before = host["upgrade"]["before"] if host["upgrade"] else self._now
+        self._touched = host["upgrade"]["parts"] if host["upgrade"] else []
         self._wished = wishes(self._name, host, self._settings)
         self._steps: list[str] = []
 
@@ -69,18 +72,34 @@ class Mover:
         return self._wished.are_met_by(state["driver"], state["flavor"]) and not is_unpackaged
 
     def _toolkit_version(self) -> str:
-        return toolkit.wanted_version(self._host, self._settings["nvidia_container_toolkit_version"])
+        return toolkit.wanted_version(
+            self._host, self._settings["nvidia_container_toolkit_version"] or self._before["toolkit"]
+        )
 
-    def _changes_driver(self) -> bool:
+    def _wants_other_driver(self) -> bool:
         if self._new.operator_has_driver or self._old.operator_has_driver:
             return self._new.operator_has_driver != self._old.operator_has_driver
         return not self._suits_driver(self._before)
 
-    def _changes_toolkit(self) -> bool:
+    def _wants_other_toolkit(self) -> bool:
         if self._new.toolkit == "operator":
             return False
         is_asked = self._settings["nvidia_container_toolkit_version"] or self._old.toolkit == "operator"
         return bool(is_asked) and self._before["toolkit"] != self._toolkit_version()
+
+    def _is_reverted(self) -> bool:
+        """Cut off on the way to versions that the inventory no longer asks for, with the old packages at hand."""
+        cut_off, wants_more = self._host["upgrade"], self._wants_other_driver() or self._wants_other_toolkit()
+        return bool(cut_off and self._touched and cut_off["has_way_back"] and not wants_more and self._old == self._new)
+
+    def _changes_driver(self) -> bool:
+        """Short of the whole way back, a part that was cut off is installed anew, even at its old version."""
+        is_half_done = "driver" in self._touched and not self._new.operator_has_driver and not self._is_reverted()
+        return self._wants_other_driver() or is_half_done
+
+    def _changes_toolkit(self) -> bool:
+        is_half_done = "toolkit" in self._touched and self._new.toolkit == "host" and not self._is_reverted()
+        return self._wants_other_toolkit() or is_half_done
 
     def _check_replaceable(self) -> None:
         origin, version = self._before["origin"], self._before["driver"]
@@ -111,7 +130,12 @@ class Mover:
             if was_hosts and not self._wished.branch
             else {}
         )
-        settings = {**self._settings, **kept}
+        is_old_one = was_hosts and self._suits_driver(self._before) and not self._wished.version
+        settings = {
+            **self._settings,
+            **kept,
+            **({"nvidia_driver_package_version": self._before["driver"]} if is_old_one else {}),
+        }
         try:
             flavor = (
                 {"nvidia_driver_flavor": self._before["flavor"] or "auto"}
@@ -144,13 +168,16 @@ class Mover:
         self._steps.append(f"install Container Toolkit {version}{f' in place of {old}' if old else ''}")
         return {**toolkit.request(self._host, self._settings, version), "replaces": [upstream(old)] if old else []}
 
-    def _check_idle(self, *, unloads: bool, is_node: bool) -> None:
+    def _check_idle(self, on_node: dict[str, Any] | None, *, unloads: bool) -> None:
         """A node's containers are evicted. Nothing does that for other processes."""
-        users = [
-            each for each in consent.gpu_processes(self._host) if (not is_node if each["in_container"] else unloads)
-        ]
-        if users and not self._settings["gpuready_allow_disruption"]:
-            raise consent.in_use(self._name, users)
+        if self._settings["gpuready_allow_disruption"]:
+            return
+        if users := processes.at_risk(self._host["gpu_users"], containers=not on_node, others=unloads):
+            raise in_use(self._name, users)
+        driver, is_managed = self._host["driver"], on_node and on_node["has_mig_layout"]
+        if unloads and driver["has_mig"] and driver["smi"]["status"] != 0 and not (is_managed or self._host["upgrade"]):
+            cause = "Its MIG instances can't be read until a reload has erased them, so they couldn't be put back."
+            raise self._refusal("driver-in-use", cause, "Accept their loss with gpuready_allow_disruption.")
 
     def _versions(self, end: Owners, *, is_way_back: bool) -> tuple[str | None, str | None]:
         if is_way_back:
@@ -172,6 +199,7 @@ class Mover:
         of_the_node = {
             "rollout": self._rollout,
             "labels": labels,
+            "may_disrupt": on_host["may_disrupt"],
             "old_owners": {"toolkit": self._old.toolkit, "operator_has_driver": self._old.operator_has_driver},
             "stops_driver": start.operator_has_driver != end.operator_has_driver,
             "is_host_untouched": not is_way_back and not self._host["upgrade"],
@@ -193,9 +221,8 @@ class Mover:
     def plan(self, on_node: dict[str, Any] | None, *, is_resumed: bool) -> Move | None:
         requests = [self._driver_request()] if self._changes_driver() else []
         requests += [self._toolkit_request()] if self._changes_toolkit() else []
-        # Cut off on the way to versions that the inventory no longer asks for.
-        is_reverted = bool(self._host["upgrade"]) and not requests and self._old == self._new
-        reloads = mending.needs_only_a_reload(self._host) and not self._changes_driver()
+        is_reverted = self._is_reverted()
+        reloads = mending.needs_only_a_reload(self._host) and not self._changes_driver() and not is_reverted
         self._steps += ["go back to the packages from before the upgrade that was cut off"] if is_reverted else []
         self._steps += [f"reload the driver, as version {self._now['driver']}"] if reloads else []
         self._steps += (
@@ -203,8 +230,9 @@ class Mover:
         )
         if not self._steps and not is_resumed:
             return None
-        unloads = self._changes_driver() or reloads or (is_reverted and not self._old.operator_has_driver)
-        self._check_idle(unloads=unloads, is_node=bool(on_node))
+        was_unloaded = bool(self._host["upgrade"] and self._host["upgrade"]["was_unloaded"])
+        unloads = self._changes_driver() or reloads or was_unloaded
+        self._check_idle(on_node, unloads=unloads)
         wanted = requests or ([repositories.request("driver")] if is_reverted else [])
         on_host = {
             "rollout": self._rollout,

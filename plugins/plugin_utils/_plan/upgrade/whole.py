@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from ....module_utils._cluster.summary import Node
 from ....module_utils._diagnosis.finding import Failure, Finding, error, errors, warning
+from ....module_utils._diagnosis.rollout import without_controller
 from ....module_utils._operator.repair import is_mid_upgrade
 from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
 from ..._data import at
@@ -82,9 +83,7 @@ class _Planner:
         pods = self._observed.installed.get("gpu_pods", {}).get(node["name"], [])
         bare = [each["name"] for each in pods if not each["has_controller"]]
         if bare and not member.settings["gpuready_allow_disruption"]:
-            cause = "No controller would make these GPU pods again after their eviction."
-            remedy = "Let them finish, or set gpuready_allow_disruption."
-            yield error("driver-in-use", name, cause=cause, remedy=remedy, evidence=bare[:10])
+            yield without_controller(name, bare)
 
     def move(self, member: Member) -> Move | None:
         planned, host = self._base["hosts"][member.name], member.snapshot
@@ -119,6 +118,7 @@ class _Planner:
             "namespace": self._existing["namespace"],
             "timeout": settings["gpu_upgrade_eviction_timeout"],
             "ready_timeout": settings["gpu_operator_timeout"],
+            "has_mig_layout": node["labels"].get("nvidia.com/mig.config", "all-disabled") != "all-disabled",
             "is_tested": settings["gpu_operator_test"] != "never",
             "test_image": settings["gpu_operator_test_image"],
         }
