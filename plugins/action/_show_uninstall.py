@@ -8,6 +8,7 @@ from typing import Any, ClassVar, cast
 
 from ..module_utils._diagnosis.finding import Failure, Finding, errors, merged, printable
 from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._data import at
 from ..plugin_utils._plan import host, observed
 from ..plugin_utils._plan.model import Member
 from ..plugin_utils._plan.observed import registered
@@ -48,16 +49,17 @@ class ActionModule(ControllerAction):
         ) else "not reached" if is_left else "removed", named
 
     def _table(self, variables: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
-        left = registered(variables, "__gpu_uninstall_left")
+        left, swept = (registered(variables, f"__gpu_uninstall_{name}") for name in ("left", "swept"))
         members = {each.name: each for each in observed.hosts(variables, first["members"]).members}
         results = {name: self._result(name, variables, first, left) for name in first["hosts"]}
-        findings = [each for _, found in results.values() for each in found]
-        findings += [*registered(variables, "__gpu_uninstall_cleared").get("findings", []), *first["findings"]]
+        findings = [*(each for _, found in results.values() for each in found), *swept.get("findings", []), *first["findings"]]
         rows = [list(map(printable, (name, *_cells(members.get(name)), each[0]))) for name, each in results.items()]
         shown = {**self.show([*aligned(_COLUMNS, rows), *finding_lines(findings)]), "findings": findings}
-        if failed := [name for name, (result, _) in results.items() if result not in _SUCCESSES]:
+        failed = [name for name, (result, _) in results.items() if result not in _SUCCESSES]
+        is_swept = self._task.check_mode or not at(first, "cluster.work.sweep") or (swept and not swept.get("failed"))
+        if failed or not is_swept:
             codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
-            return {"failed": True, "msg": f"Not uninstalled: {names(failed)} ({codes})."}
+            return {"failed": True, "msg": f"Not uninstalled: {names(failed) or 'the cluster'} ({codes})."}
         return shown
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:

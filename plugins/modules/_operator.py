@@ -56,7 +56,7 @@ _STEPS = {
     "observe_traces": traces.observe,
     "vacate": removal.vacate,
     "remove_operator": removal.remove_operator,
-    "clear": removal.clear,
+    "sweep": removal.sweep,
 }
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..module_utils._cluster.summary import Node
 from ..module_utils._diagnosis.finding import Finding, describe, merged, printable
 from ..module_utils._host.snapshot import Host
+from ..module_utils._rollout.nodes import TOOLKIT
 from ..module_utils._runtime.model import Runtime
 from ._plan.model import HostPlan, Member, Observed, Owners, Plan
 from ._plan.operator.situation import names
@@ -145,6 +146,8 @@ class Table:
         node = self._nodes.get(planned["node"] or "")
         offers = ", ".join(f"{count} {resource}" for resource, count in node["resources"].items()) if node else ""
         owners = Owners(**planned["owners"])
+        if node and node["labels"].get(TOOLKIT) == "false":
+            owners = replace(owners, toolkit="host")
         if member.snapshot and member.has_gpu:
             cells = _host_cells(member.snapshot, owners)
         else:

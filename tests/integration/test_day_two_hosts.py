@@ -44,14 +44,14 @@ def test_without_consent_a_broken_host_names_the_variable(at_first):
 def test_with_consent_site_mends():
     sh(
         "debian",
-        "rmmod nvidia_uvm; rmmod nvidia; rm /lib/modules/*/updates/dkms/nvidia.ko /var/lib/dkms/nvidia/kernel-*",
+        "systemctl stop nvidia-persistenced; rmmod nvidia_uvm; rmmod nvidia; rm /lib/modules/*/updates/dkms/nvidia.ko /var/lib/dkms/nvidia/kernel-*",
     )
     sh("theirs", f"apt-get install -y nvidia-fabricmanager-580={NEWER}-0ubuntu1; systemctl stop nvidia-fabricmanager")
 
     ran = playbook("site", "--limit=debian,theirs,mismatch", gpuready_allow_repair=True).succeeded()
 
     assert set(ran.results.values()) == {"host ready, no cluster"}
-    assert (loaded("debian"), loaded("mismatch")) == ("595.91.07", NEWER)
+    assert (loaded("debian"), loaded("mismatch")) == (NEXT_BRANCH, NEWER)
     assert packages("theirs")["nvidia-fabricmanager-580"] == f"{OLDER}-0ubuntu1"
     assert sh("theirs", "systemctl is-active nvidia-fabricmanager").strip() == "active"
 
@@ -60,11 +60,11 @@ def test_a_process_is_ended_only_with_consent_and_the_mig_layout_comes_back():
     sh("debian", f"{CLIENT}; nvidia-smi -mig 1; nvidia-smi mig -cgi 19:0,19:1; nvidia-smi mig -gi 7 -cci 0")
     layout = sh("debian", "cat /run/lab-mig")
 
-    upgrade("debian", nvidia_driver_branch=620).failed_with("driver-in-use (debian)", "python3 (pid")
-    upgrade("debian", nvidia_driver_branch=620, gpuready_allow_disruption=True).succeeded()
+    upgrade("debian", nvidia_driver_branch=595).failed_with("driver-in-use (debian)", "python3 (pid")
+    upgrade("debian", nvidia_driver_branch=595, gpuready_allow_disruption=True).succeeded()
 
-    assert (loaded("debian"), sh("debian", "cat /run/lab-mig")) == (NEXT_BRANCH, layout)
-    assert NEXT_BRANCH in sh("debian", "cat /var/run/cdi/nvidia.yaml")
+    assert (loaded("debian"), sh("debian", "cat /run/lab-mig")) == ("595.91.07", layout)
+    assert "595.91.07" in sh("debian", "cat /var/run/cdi/nvidia.yaml")
     assert "nvidia-driver-cuda" in sh("debian", "apt-mark showhold")
 
 

@@ -52,8 +52,8 @@ def test_the_operator_stays_for_a_node_outside_the_run():
 
     work = whole.plan(in_cluster(host, nodes=nodes), NO_TRACES)["cluster"]["work"]
 
-    assert (list(work), work["vacate"]["nodes"], work["clear"]["operator_stays"]) == (
-        ["vacate", "clear"],
+    assert (list(work), work["vacate"]["nodes"], work["sweep"]["operator_stays"]) == (
+        ["vacate", "sweep"],
         ["gpu-1"],
         True,
     )
@@ -64,7 +64,7 @@ def test_the_record_lets_the_next_run_finish():
 
     work = whole.plan(observed, {**NO_TRACES, "record": RECORD})["cluster"]["work"]
 
-    assert (work["remove_operator"]["namespace"], work["clear"]["is_whole"]) == ("gpus", True)
+    assert (work["remove_operator"]["namespace"], work["sweep"]["is_whole"]) == ("gpus", True)
 
 
 @pytest.mark.parametrize(

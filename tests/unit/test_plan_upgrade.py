@@ -165,3 +165,15 @@ def test_a_mig_layout_is_read_with_its_places_and_compute_instances():
         "0": [{"placed": "19:0", "compute": []}, {"placed": "9:4", "compute": ["0", "0"]}],
         "1": [],
     }
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_site_removes_stale_paused_labels_with_consent(is_allowed):
+    host, label = plans.converged(given={"gpuready_allow_repair": is_allowed}), "nvidia.com/gpu.deploy.device-plugin"
+
+    planned = fleet.plan(in_cluster(host, nodes=[serving(host, {label: "paused-for-driver-upgrade"})]))
+
+    if is_allowed:
+        assert planned["cluster"]["work"]["hold_nodes"]["nodes"] == {"gpu-1": {"labels": {label: None}}}
+    else:
+        assert refusals(planned) == ["stale-node-state"]

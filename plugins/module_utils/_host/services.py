@@ -40,8 +40,10 @@ def has_failed(unit: Unit | None) -> bool:
     return unit is not None and (unit.get("ActiveState"), unit.get("UnitFileState")) == ("failed", "enabled")
 
 
-def summary(unit: Unit) -> Service:
-    return {"is_active": unit.get("ActiveState") == "active", "is_disabled": unit.get("UnitFileState") == "disabled"}
+def summary(system: System, unit: Unit) -> Service:
+    # Until its next reload, systemd doesn't see that a unit has been enabled without one.
+    is_disabled = unit.get("UnitFileState") == "disabled" and not system.glob(f"/etc/systemd/system/*.wants/{unit.get('Id')}")
+    return {"is_active": unit.get("ActiveState") == "active", "is_disabled": is_disabled}
 
 
 def command_line(system: System, pid: int | str | None) -> list[str]:

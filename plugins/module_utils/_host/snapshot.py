@@ -62,7 +62,7 @@ def observe(system: System, distribution: str = "auto") -> Host:
         "installed_by_us": record.standing(ours, found_driver["version"]),
         "inherited": [part for part, entry in ours.items() if "inherited" in entry],
         "upgrade": journal.unfinished(system),
-        "services": {name: services.summary(units[name]) for name in _GPU_UNITS if name in units},
+        "services": {name: services.summary(system, units[name]) for name in _GPU_UNITS if name in units},
         "kubernetes": cluster,
         "runtime": runtime(system, locate(system, chosen, units), units) if chosen and gpus and system.live else None,
         "is_live": system.live,

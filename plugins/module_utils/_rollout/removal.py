@@ -145,7 +145,7 @@ def _clear_namespaces(api: Api, timeout: int) -> list[Finding]:
     return findings
 
 
-def clear(api: Api, work: Work) -> Work:
+def sweep(api: Api, work: Work) -> Work:
     record = traces.read_record(api)
     for node in (each for each in api.list("/api/v1/nodes") if work["is_whole"] or objects.name(each) in work["nodes"]):
         patch = traces.cleaning(node, record)

@@ -21,7 +21,7 @@
 - name: Clear the cluster
   ansible.builtin.include_tasks: "{{ __gpu_uninstall_in_cluster }}"
   vars:
-    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/clear.yml"
+    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/sweep.yml"
   when:
-    - inventory_hostname == __gpu_uninstall_plan.lead and 'clear' in __gpu_uninstall_cluster_work
+    - inventory_hostname == __gpu_uninstall_plan.lead and 'sweep' in __gpu_uninstall_cluster_work
     - __gpu_uninstall_left.batches is falsy and not __gpu_uninstall_has_failed | bool

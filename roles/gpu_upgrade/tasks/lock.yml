@@ -14,4 +14,5 @@
   delegate_to: "{{ __gpu_upgrade_plan.lock_host or 'localhost' }}"
   become: true
   when: __gpu_upgrade_plan.lock_host is truthy
-  ignore_errors: "{{ __gpu_upgrade_step == 'unlock' }}"
+  register: __gpu_upgrade_lock
+  failed_when: __gpu_upgrade_lock is failed and __gpu_upgrade_step != 'unlock'

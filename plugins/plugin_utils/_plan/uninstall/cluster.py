@@ -70,7 +70,7 @@ class Remover:
         if due := [step for step, is_due in steps.items() if is_due]:
             planned["steps"] += due
             scope = {"nodes": self._nodes, "is_whole": self._is_whole, "operator_stays": self._stays}
-            planned["work"]["clear"] = {**scope, "crds": crds, "timeout": self._timeout}
+            planned["work"]["sweep"] = {**scope, "crds": crds, "timeout": self._timeout}
         return planned
 
     def findings(self) -> list[Finding]:

@@ -4,4 +4,5 @@
   gpuready.nvidia._operator:
     step: "{{ __gpu_upgrade_step }}"
     work: "{{ __gpu_upgrade_plan.lock }}"
-  ignore_errors: "{{ __gpu_upgrade_step == 'unlock' }}"
+  register: __gpu_upgrade_lock
+  failed_when: __gpu_upgrade_lock is failed and __gpu_upgrade_step != 'unlock'
