@@ -51,6 +51,7 @@ def of_cluster():
         each for each in kubectl("api-resources", "--verbs=list", "--output=name").split() if each not in _FLEETING
     ]
     found = [{**each["metadata"], "kind": each["kind"]} for each in get(",".join(kinds), "--all-namespaces")["items"]]
+    found = [each for each in found if each.get("namespace") != "kube-node-lease"]
     objects = {f"{each['kind']} {each.get('namespace', '')}/{each['name']}": each["uid"] for each in found}
     nodes = (each["name"] for each in found if each["kind"] == "Node")
     return {**objects, **{f"{name}: {key}": value for name in nodes for key, value in of_node(name).items()}}

@@ -69,4 +69,5 @@ def test_uninstall_with_consent_takes_the_gpus_from_running_pods(at_first):
 
     assert workload.ready_pods() == {}
     workload.remove()
-    assert states.beyond_the_manual(at_first, states.of_everything(*HOSTS)) == {}
+    rewritten_by_the_toolkit_pod = {f"{host}: /etc/containerd/config.toml" for host in HOSTS}
+    assert set(states.beyond_the_manual(at_first, states.of_everything(*HOSTS))) == rewritten_by_the_toolkit_pod

@@ -105,6 +105,8 @@ def remove_toolkit(work: Work) -> Work:
     if work["has_operators"]:
         _check_unused(OPERATORS_TOOLKIT, runtime)
         shutil.rmtree(OPERATORS_TOOLKIT, ignore_errors=True)
+    if work["loses_operator"]:
+        _delete(*System().glob("/var/run/cdi/*.nvidia.com-gpu.*"))  # the device plugin's, and the toolkit pod's
     if os.path.islink(toolkit.OPERATORS_HOOK):
         _delete(toolkit.OPERATORS_HOOK)
     if is_ours:

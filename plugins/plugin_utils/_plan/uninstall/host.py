@@ -65,6 +65,7 @@ class _Remover:
             "toolkit",
             steps,
             has_operators=has_operators,
+            loses_operator=self._loses_operator,
             restarts=restarts,
             packages=packages,
             distribution=distribution,
