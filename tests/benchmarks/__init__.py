@@ -1,0 +1,1 @@
+"""Ratios against baselines that are measured side by side, on the lab."""

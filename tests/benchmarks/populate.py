@@ -1,0 +1,65 @@
+"""Runs on the lab's controller: fills the API with copies of a node and its pods, as recorded from the real operator."""
+
+import copy
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import urllib3
+from kubernetes import config
+
+from lab import paths
+
+CAPTURE = paths.CHECKOUT.parent / "shared/data/captures/healthy-v26.7.0.json"  # whole, unlike the unit tests' copy
+NAMESPACE = "gpu-operator"
+CORE, APPS = f"/api/v1/namespaces/{NAMESPACE}", f"/apis/apps/v1/namespaces/{NAMESPACE}"
+
+access = config.new_client_from_config(str(paths.KUBECONFIG)).configuration
+pool = urllib3.PoolManager(maxsize=4, ca_certs=access.ssl_ca_cert, cert_file=access.cert_file, key_file=access.key_file)
+
+
+def recorded(kind):
+    return [each for each in json.loads(CAPTURE.read_text())["items"] if each["kind"] == kind]
+
+
+def send(method, path, body):
+    answer = pool.request(method, access.host + path, json=body)
+    if answer.status >= 300:
+        sys.exit(f"{method} {path}: {answer.data.decode()}")
+    return answer.json()
+
+
+def create(folder, found, **metadata):
+    kept = {name: found["metadata"][name] for name in ("name", "labels", "annotations") if name in found["metadata"]}
+    made = send("POST", folder, {**found, "metadata": {**kept, **metadata}})
+    if "status" in found and found["kind"] != "Node":
+        send("PUT", f"{folder}/{made['metadata']['name']}/status", {**made, "status": found["status"]})
+    return made["metadata"]["uid"]
+
+
+def add_node(name, node, pods, owners):
+    create("/api/v1/nodes", node, name=name)
+    for pod in copy.deepcopy(pods):
+        pod["spec"] |= {"nodeName": name, "affinity": None, "priority": None}
+        owned = [
+            {**each, "uid": owners.get(each["name"], each["uid"])}
+            for each in pod["metadata"].get("ownerReferences", [])
+        ]
+        create(f"{CORE}/pods", pod, name=f"{pod['metadata']['name']}-{name}", ownerReferences=owned)
+
+
+def main(count):
+    node = next(each for each in recorded("Node") if each["metadata"]["name"] == "gpu-1")
+    pods = [each for each in recorded("Pod") if each["spec"].get("nodeName") == "gpu-1"]
+    create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+    create("/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": "nvidia"}, "handler": "nvidia"})
+    for account in {pod["spec"].get("serviceAccountName", "default") for pod in pods}:
+        create(f"{CORE}/serviceaccounts", {"metadata": {"name": account}})
+    create("/apis/nvidia.com/v1/clusterpolicies", recorded("ClusterPolicy")[0])
+    owners = {each["metadata"]["name"]: create(f"{APPS}/daemonsets", each) for each in recorded("DaemonSet")}
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda number: add_node(f"gpu-{number}", node, pods, owners), range(1, count + 1)))
+    print(f"{count} GPU nodes and {count * len(pods)} pods")
+
+
+main(int(sys.argv[1]))
