@@ -12,6 +12,7 @@ from ..plugin_utils._plan.observed import registered
 
 _SAFE = (
     "changed",
+    "cluster",
     "installed",
     "images",
     "deleted",

@@ -52,7 +52,11 @@ class ActionModule(ControllerAction):
         left, swept = (registered(variables, f"__gpu_uninstall_{name}") for name in ("left", "swept"))
         members = {each.name: each for each in observed.hosts(variables, first["members"]).members}
         results = {name: self._result(name, variables, first, left) for name in first["hosts"]}
-        findings = [*(each for _, found in results.values() for each in found), *swept.get("findings", []), *first["findings"]]
+        findings = [
+            *(each for _, found in results.values() for each in found),
+            *swept.get("findings", []),
+            *first["findings"],
+        ]
         rows = [list(map(printable, (name, *_cells(members.get(name)), each[0]))) for name, each in results.items()]
         shown = {**self.show([*aligned(_COLUMNS, rows), *finding_lines(findings)]), "findings": findings}
         failed = [name for name, (result, _) in results.items() if result not in _SUCCESSES]

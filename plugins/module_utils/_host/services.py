@@ -42,7 +42,9 @@ def has_failed(unit: Unit | None) -> bool:
 
 def summary(system: System, unit: Unit) -> Service:
     # Until its next reload, systemd doesn't see that a unit has been enabled without one.
-    is_disabled = unit.get("UnitFileState") == "disabled" and not system.glob(f"/etc/systemd/system/*.wants/{unit.get('Id')}")
+    is_disabled = unit.get("UnitFileState") == "disabled" and not system.glob(
+        f"/etc/systemd/system/*.wants/{unit.get('Id')}"
+    )
     return {"is_active": unit.get("ActiveState") == "active", "is_disabled": is_disabled}
 
 

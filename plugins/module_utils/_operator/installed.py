@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from .._cluster import objects
+from .._cluster.failures import ApiFailure
 from .._cluster.objects import Object
+from .._cluster.summary import summarise
 from .._rollout import workloads
 from . import helm, olm, paths, repair, settling
 
@@ -61,7 +63,7 @@ def _by_helm(work: dict[str, Any], policy: Object | None) -> Installed:
     }
 
 
-def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+def _installed(api: Api, work: dict[str, Any]) -> Installed:
     policy = min(api.list(paths.POLICIES), key=lambda each: each["metadata"]["creationTimestamp"], default=None)
     is_helms = policy and "meta.helm.sh/release-name" in objects.annotations_of(policy)
     openshift = None if is_helms else olm.observe(api)
@@ -86,7 +88,24 @@ def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
         "is_handing_over": bool(policy and settling.old_operator(api, found["namespace"], own_pods)),
         "drivers": [_trimmed(each, "spec") for each in api.list(paths.DRIVERS)],
         "ours": ours,
-        "gpu_pods": workloads.by_node(api) if may_move or work["wants_gpu_pods"] else {},
+        "gpu_pods": workloads.by_node(api) if may_move or {"upgrade", "uninstall"} & set(work["parts"]) else {},
         "openshift": openshift,
     }
-    return {"installed": found}
+    return found
+
+
+def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+    cluster = summarise(api, None)
+    # A plan from half a cluster could install a second NFD, or a second operator.
+    if forbidden := [why for kind, why in cluster["unread"].items() if kind != "events"]:
+        raise ApiFailure(403, "cluster", forbidden[0])
+    if "operator" not in work["parts"]:
+        return {"cluster": cluster}
+    existing = {
+        "release_name": objects.field(cluster["operator"], "release"),
+        "namespace": objects.field(cluster["operator"], "namespace"),
+    }
+    return {
+        "cluster": cluster,
+        "installed": _installed(api, {**work, **{name: each for name, each in existing.items() if each}}),
+    }

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
-from ...module_utils._cluster.failures import ApiFailure
-from ...module_utils._cluster.summary import Summary
 from ...module_utils._diagnosis.finding import Finding, error
 from ...module_utils._host.snapshot import Host
 from .._data import plain
@@ -65,12 +63,12 @@ def hosts(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
     )
 
 
-def _failure(result: dict[str, Any], success: str, task: str) -> list[Finding]:
-    if not result or success in result:
+def _failure(result: dict[str, Any]) -> list[Finding]:
+    if not result or "cluster" in result:
         return []
     evidence = [result.get("msg", ""), result.get("module_stderr", "")[-500:]]
     remedy = "Check the host that talks to the cluster: the controller, or gpuready_cluster_delegate."
-    unexpected = error("module-failed", task, cause="It couldn't run.", remedy=remedy, evidence=evidence)
+    unexpected = error("module-failed", "cluster", cause="It couldn't be read.", remedy=remedy, evidence=evidence)
     return result.get("findings") or [unexpected]
 
 
@@ -78,20 +76,14 @@ def everything(variables: Mapping[str, Any], names: Iterable[str]) -> Observed:
     found = hosts(variables, names)
     if not registered(variables, "__gpu_plan_access"):
         return found
-    cluster, operator = registered(variables, "__gpu_plan_cluster"), registered(variables, "__gpu_plan_operator")
+    read = registered(variables, "__gpu_plan_cluster")
     chart = registered(variables, "__gpu_plan_survey")["local_chart"] or found.settings["gpu_operator_chart"]
-    # A plan from half a cluster could install a second NFD, or a second operator.
-    forbidden = [why for kind, why in cluster.get("unread", {}).items() if kind != "events"]
-    cluster = ApiFailure(403, "cluster", forbidden[0]).result() if forbidden else cluster
     return replace(
         found,
         settings={**found.settings, "gpu_operator_chart": chart},
-        cluster=cast(Summary, cluster) if "nodes" in cluster else None,
-        installed=operator.get("installed", {}),
-        findings=[
-            *found.findings,
-            *(_failure(cluster, "nodes", "cluster_info") or _failure(operator, "installed", "_operator")),
-        ],
+        cluster=read.get("cluster"),
+        installed=read.get("installed", {}),
+        findings=[*found.findings, *_failure(read)],
     )
 
 

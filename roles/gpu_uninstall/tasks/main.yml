@@ -12,7 +12,7 @@
   vars:
     __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/traces.yml"
   run_once: true
-  when: __gpu_plan_access is not skipped and __gpu_plan_operator.installed is defined
+  when: __gpu_plan_access is not skipped and __gpu_plan_cluster.installed is defined
 
 - name: Work out the steps
   gpuready.nvidia._plan_uninstall:
