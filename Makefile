@@ -47,8 +47,8 @@ test-lab:
 test-debian: lab-tools ## Build Debian 12's and 13's real NVIDIA drivers in the lab; slow, and not in CI (root)
 	$(VENV)/pytest --capture=no tests/slow/test_debian_packages.py
 
-test-rollouts: lab-tools ## Kill a rollout at each of its steps, and change owners; slow, and not in CI (root)
-	$(VENV)/pytest tests/slow/test_killed_rollouts.py tests/slow/test_owner_changes.py
+test-rollouts: lab-tools ## Killed rollouts, changes of owner, and each package manager; slow, and not in CI (root)
+	$(VENV)/pytest tests/slow --ignore=tests/slow/test_debian_packages.py
 
 bench: lab-tools ## Measure reruns and a large cluster: [ARGS='hosts --size 16'] (root)
 	PYTHONPATH=$(BUILD)/collections:$(CURDIR)/tests $(VENV)/python -m benchmarks $(ARGS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.archive.catalog import OLDER
+from lab.archive.catalog import NEWER, OLDER
 from lab.client import codes, host_state, module, packages, playbook, put, sh
 
 SCENARIO = "drivers"
@@ -83,3 +83,11 @@ def test_without_root_the_probe_says_what_it_couldnt_read(ran):
 
     assert (found["driver"]["state"], codes(found)) == ("healthy", ["evidence-missing"])
     assert "/run/containerd/containerd.sock" in found["unread"]
+
+
+def test_with_consent_a_mismatch_is_mended_and_uninstall_leaves_the_driver(ran):
+    playbook("site", "--limit=mismatch", gpuready_allow_repair=True).succeeded()
+
+    removed = playbook("uninstall", "--limit=mismatch").succeeded().table["mismatch"]
+
+    assert (removed["DRIVER"], removed["TOOLKIT"], removed["RESULT"]) == (f"{NEWER} (package)", "-", "removed")
