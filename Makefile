@@ -40,7 +40,7 @@ test-files: check
 	$(VENV)/pytest tests/configs
 
 test-lab:
-	$(VENV)/pytest tests/integration
+	$(VENV)/pytest -m "not slow" tests/integration
 	$(LAB) run preinstalled molecule test --scenario-name default
 	$(LAB) run no-cluster molecule test --scenario-name roles
 
@@ -48,7 +48,7 @@ test-debian: lab-tools ## Build Debian 12's and 13's real NVIDIA drivers in the 
 	$(VENV)/pytest --capture=no tests/slow/test_debian_packages.py
 
 test-rollouts: lab-tools ## Killed rollouts, changes of owner, and each package manager; slow, and not in CI (root)
-	$(VENV)/pytest tests/slow --ignore=tests/slow/test_debian_packages.py
+	$(VENV)/pytest tests/integration/test_upgrade.py tests/slow --ignore=tests/slow/test_debian_packages.py
 
 bench: lab-tools ## Measure reruns and a large cluster: [ARGS='hosts --size 16'] (root)
 	PYTHONPATH=$(BUILD)/collections:$(CURDIR)/tests $(VENV)/python -m benchmarks $(ARGS)

@@ -46,6 +46,7 @@ def test_check_mode():
     assert ran.results == {"cpu-1": "no GPU", **dict.fromkeys(GPU_HOSTS, "would change")}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_nothing_changes")
 def test_no_node_changes_unless_each_can_get_the_version():
     ran = playbook("upgrade", **{**OLD, "nvidia_driver_package_version": "620.32.03"})
@@ -102,6 +103,7 @@ def test_nothing_is_left_to_do(name):
     assert set(playbook(name, **NEW).succeeded().changed.values()) == {0}
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_finished_by_the_next_and_someone_elses_cordon_stays():
     """tests/slow kills it at every step."""
     kubectl("cordon", "gpu-3")
