@@ -32,7 +32,8 @@ class ActionModule(Action):
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         work = arguments["work"] or registered(variables, "__gpu_plan_fleet")["cluster"]["work"][arguments["step"]]
-        result = self.call_quietly("gpuready.nvidia._operator", {**arguments, "work": work}, variables)
+        options = {**arguments, "work": work, "has_answered": "__gpu_plan_cluster" in variables}
+        result = self.call_quietly("gpuready.nvidia._operator", options, variables)
         if "pulse" in result:
             _pulse.keep(self, result["pulse"], work["rollout"])
         return {name: result[name] for name in _SAFE if name in result}

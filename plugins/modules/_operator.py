@@ -17,6 +17,7 @@ extends_documentation_fragment:
 options:
   step: {description: What to do., type: str, required: true}
   work: {description: Its arguments. The action takes them from the plan., type: dict, default: {}}
+  has_answered: {description: "Whether the API has answered in this run, so that its silence is an outage.", type: bool, default: false}
 """
 
 EXAMPLES = ""
@@ -24,6 +25,7 @@ EXAMPLES = ""
 from typing import Any
 
 from ..module_utils._cluster.api import Api, run_module
+from ..module_utils._cluster.outages import PATIENCE_SECONDS
 from ..module_utils._operator import changes, chart, installed, olm, repair, settling
 from ..module_utils._rollout import lease, nodes, removal, traces
 
@@ -61,12 +63,18 @@ _STEPS = {
 
 
 def take_step(api: Api, options: dict[str, Any]) -> dict[str, Any]:
+    api.patience = PATIENCE_SECONDS if options["has_answered"] else 0
     connection = {name: options[name] for name in ("kubeconfig", "context")}
     return _STEPS[options["step"]](api, {**options["work"], **connection})
 
 
 def main() -> None:
-    run_module({"step": {"type": "str", "required": True}, "work": {"type": "dict", "default": {}}}, take_step)
+    options: dict[str, Any] = {
+        "step": {"type": "str", "required": True},
+        "work": {"type": "dict", "default": {}},
+        "has_answered": {"type": "bool", "default": False},
+    }
+    run_module(options, take_step)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The waits through the real client, against a small server on loopback that misbehaves as an API server may."""
+"""Waits and requests through the real client, against a small server on loopback that misbehaves as an API server may."""
 
 import http.server
 import json
@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import daemonsets, waiting
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.api import Api
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.failures import ApiFailure
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.progress import Progress
 from kubernetes import client, dynamic
 
@@ -54,14 +55,28 @@ class Server(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def wait(monkeypatch):
+def server():
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Server)
     server.is_over, server.requests = threading.Event(), []
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield server
+    server.is_over.set()
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def api(server):
     configuration = client.Configuration(host=f"http://127.0.0.1:{server.server_port}")
     configuration.proxy = None
-    api, wanted = Api(None), daemonsets.Wanted("gpu-operator", PLUGIN, [], [], False)
+    api = Api(None)
     api._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
+    return api
+
+
+@pytest.fixture
+def wait(server, api, monkeypatch):
+    wanted = daemonsets.Wanted("gpu-operator", PLUGIN, [], [], False)
     monkeypatch.setattr(waiting, "HOPELESS_SECONDS", 0)
 
     def run(*script, timeout=30, log=""):
@@ -69,10 +84,7 @@ def wait(monkeypatch):
         look, judge = partial(daemonsets.look, wanted=wanted), partial(daemonsets.judge, wanted=wanted)
         return waiting.Wait(api, look, judge, timeout, Progress(lambda _: None)).run(), server.requests
 
-    yield run
-    server.is_over.set()
-    server.shutdown()
-    server.server_close()
+    return run
 
 
 @pytest.mark.parametrize(
@@ -121,6 +133,26 @@ def test_a_hopeless_log_ends_the_wait(wait):
 
 def test_a_refusal_to_list_is_missing_evidence(wait):
     assert codes(wait(403, timeout=600)[0]["findings"]) == ["evidence-missing"]
+
+
+def test_a_patient_request_outlasts_a_restart(server, api):
+    server.script, api.patience = [503, 500, 403, HEALTHY], 30
+
+    assert api.list("/api/v1/pods") == HEALTHY.pods
+
+
+@pytest.mark.parametrize(("patience", "status"), [(0, 503), (30, 403), (30, 409), (30, 410)])
+def test_a_request_isnt_repeated_without_patience_or_without_an_outage(server, api, patience, status):
+    server.script, api.patience = [status, HEALTHY], patience
+
+    with pytest.raises(ApiFailure) as raised:
+        api.list("/api/v1/pods")
+
+    assert raised.value.status == status
+
+
+def test_a_refused_eviction_is_no_outage():
+    assert not ApiFailure(500, "POST /api/v1/namespaces/a/pods/b/eviction", "two budgets").is_outage
 
 
 def test_progress_has_a_line_for_each_change_and_counts_on_a_large_fleet():

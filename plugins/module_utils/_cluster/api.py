@@ -19,6 +19,7 @@ from .._diagnosis.finding import Failure, error
 from . import detached
 from .failures import ApiFailure
 from .objects import Object, field
+from .outages import outlasting
 from .progress import Progress
 
 CONNECT_SECONDS = 15
@@ -99,19 +100,26 @@ class Api:
     def __init__(self, module: Any) -> None:
         self._module = module
         self._client: Any = None
+        self.patience: float = 0  # for how long a request is repeated while the server is away
 
     def _open(self, method: str, path: str, **options: Any) -> Any:
         self._client = self._client or _connect(self._module)
         return self._client.request(method, path, serialize=False, _request_timeout=(CONNECT_SECONDS, 60), **options)
 
-    def _request(self, method: str, path: str, **options: Any) -> bytes:
+    def _request_once(self, method: str, path: str, **options: Any) -> bytes:
         with _explaining(f"{method} {path}"):
             return bytes(self._open(method, path, **options).data)
 
-    def get(self, path: str, **options: Any) -> Object:
+    def _request(self, method: str, path: str, **options: Any) -> bytes:
+        return outlasting(lambda: self._request_once(method, path, **options), self.patience)
+
+    def get_once(self, path: str, **options: Any) -> Object:
         with _explaining(f"GET {path}"):
-            found: Object = json.loads(self._request("GET", path, **options))
+            found: Object = json.loads(self._request_once("GET", path, **options))
         return found
+
+    def get(self, path: str, **options: Any) -> Object:
+        return outlasting(lambda: self.get_once(path, **options), self.patience)
 
     def find(self, path: str) -> Object | None:
         try:
@@ -165,7 +173,8 @@ class Api:
             ("limitBytes", 65536),
             ("previous", str(previous).lower()),
         ]
-        return self._request("GET", path, query_params=query).decode("utf-8", "replace")
+        # An error here is most often the kubelet's, and no reason to wait.
+        return self._request_once("GET", path, query_params=query).decode("utf-8", "replace")
 
     def create(self, path: str, body: Object) -> None:
         self._request("POST", path, body=body)

@@ -13,6 +13,9 @@ class ApiFailure(Failure):
         self.is_forbidden = status == 403
         is_transient = status in (0, 410, 429) or status >= 500
         self.may_pass = is_transient and "CERTIFICATE_VERIFY_FAILED" not in detail
+        # A healthy server answers 500 too: to the eviction of a pod that two budgets select.
+        is_meant = status in (410, 429) or (status == 500 and subject.endswith("/eviction"))
+        self.is_outage = self.may_pass and not is_meant
         if status in (401, 403):
             code, cause = "api-forbidden", "The Kubernetes API refused the request."
             remedy = "Use current credentials of a cluster administrator, and read the refusal above."

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._diagnosis import pods
 from .._diagnosis.finding import Failure, Finding, error, errors, merged, warning
-from . import gpu_pod, logs, objects, proof, snapshot, stages
+from . import gpu_pod, logs, objects, outages, proof, snapshot, stages
 from .api import Api
 from .objects import Object
 from .slim import PROOF_ANNOTATION
@@ -121,6 +121,7 @@ def _record(api: Api, cluster: Cluster, name: str, outcome: Outcome, fingerprint
 def prove(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     if options["check_mode"]:
         return {"skipped": True, "msg": "A test pod isn't run in check mode.", "nodes": [], "findings": []}
+    api.patience = min(options["timeout"], outages.PATIENCE_SECONDS)
     cluster = snapshot.read(api, options["namespace"])
     using = gpu_pod.template(cluster, options["image"], options["timeout"])
     nodes = list(dict.fromkeys(options["nodes"] or stages.gpu_nodes(cluster)))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from . import objects
 from .failures import ApiFailure
 from .objects import Object
+from .outages import STARTING_SECONDS
 from .slim import slim
 from .snapshot import Cluster, Source, list_kind
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from .api import Api
 
 _LEAST_PAUSE, _MOST_PAUSE = 0.5, 10
-_STARTING_SECONDS = 20  # for which a server that has just come back may refuse everyone
 _LOOP_DELETIONS, _LOOP_SECONDS, _LOOP_IS_OVER_SECONDS = 3, 30, 10
 
 
@@ -117,7 +117,7 @@ class Watcher:
                 if failure.status in (401, 403) and time.monotonic() < self._doubts_refusals_until:
                     failure.may_pass = True
                 elif failure.may_pass:
-                    self._doubts_refusals_until = time.monotonic() + _STARTING_SECONDS
+                    self._doubts_refusals_until = time.monotonic() + STARTING_SECONDS
                 if failure.may_pass or not failure.is_forbidden:
                     raise
                 self._unread[kind] = failure.detail

@@ -9,12 +9,16 @@ import shutil
 import tempfile
 from typing import Any, TypedDict
 
+from .._cluster.failures import ApiFailure
 from .._cluster.objects import Object, field
 from .._diagnosis.finding import Failure, error
 from .._host.system import Output, run
 
 CHART = "gpu-operator"
 RETRY_KEY = "gpureadyRetry"  # a value that only makes kubernetes.core run Helm again on a failed release
+_NO_SERVER = re.compile(
+    r"cluster unreachable|connection (refused|reset)|unable to handle the request|: (unexpected )?EOF"
+)
 
 
 class Release(TypedDict):
@@ -61,6 +65,8 @@ class Releases:
 
     def _ask(self, *arguments: str) -> str:
         answer = _helm(*arguments, *self._connection)
+        if answer.status != 0 and _NO_SERVER.search(answer.stderr):
+            raise ApiFailure(0, "cluster", answer.stderr)
         if answer.status != 0 and "release: not found" not in answer.stderr:
             cause, remedy = "Helm can't read the releases.", "Check that `helm list` works with this kubeconfig."
             raise Failure(error("helm-failed", "cluster", cause=cause, remedy=remedy, evidence=[answer.stderr]))

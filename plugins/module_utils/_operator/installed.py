@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from .._cluster import objects
 from .._cluster.failures import ApiFailure
 from .._cluster.objects import Object
+from .._cluster.outages import outlasting
 from .._cluster.summary import summarise
 from .._rollout import workloads
 from . import helm, olm, paths, repair, settling
@@ -72,7 +73,7 @@ def _installed(api: Api, work: dict[str, Any]) -> Installed:
         subscription = openshift["packages"][olm.GPU_OPERATOR]["subscription"]
         found = {"namespace": subscription["namespace"] if subscription else work["openshift_namespace"]}
     else:
-        found = _by_helm(work, policy)
+        found = outlasting(lambda: _by_helm(work, policy), api.patience)
     ours = _ours(api, found["namespace"])
     namespace = api.find(f"/api/v1/namespaces/{found['namespace']}")
     has_one_driver = policy and not objects.field(policy, "spec", "driver", "useNvidiaDriverCRD")

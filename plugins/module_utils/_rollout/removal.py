@@ -110,11 +110,10 @@ def _others_objects(api: Api, namespace: str) -> list[str]:
     found = []
     for group in groups:
         try:
-            kinds = [
-                each["name"] for each in api.get(group)["resources"] if each["namespaced"] and "delete" in each["verbs"]
-            ]
+            served = api.get_once(group)["resources"]  # an add-on's API may be gone for good
         except ApiFailure as failure:
             return [f"{group} can't be listed: {failure.detail}"]
+        kinds = [each["name"] for each in served if each["namespaced"] and "delete" in each["verbs"]]
         for kind in (each for each in kinds if "/" not in each and each not in _INCIDENTAL_KINDS):
             listed = api.list(f"{group}/namespaces/{namespace}/{kind}")
             found += [f"{kind}/{objects.name(each)}" for each in listed if not _is_incidental(each)]

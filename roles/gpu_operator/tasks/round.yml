@@ -8,6 +8,10 @@
   kubernetes.core.k8s:
     definition: "{{ __gpu_operator_plan.create }}"
   when: __gpu_operator_plan.create | length > 0
+  register: __gpu_operator_created
+  until: "'Max retries exceeded' not in __gpu_operator_created | string"  # the API server may be restarting
+  retries: 36
+  delay: 5
 
 - name: Write the registry's login and the driver's files
   gpuready.nvidia._operator:
