@@ -13,7 +13,7 @@ export LC_ALL := C.UTF-8
 # ansible-core 2.19, the newest for Python 3.11, trips this warning of the cryptography library at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: help run demo check test test-files test-lab test-debian test-rollouts bench lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
+.PHONY: help run demo check test test-files test-lab test-debian test-rollouts test-faults bench lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +49,9 @@ test-debian: lab-tools ## Build Debian 12's and 13's real NVIDIA drivers in the 
 
 test-rollouts: lab-tools ## Killed rollouts, changes of owner, and each package manager; slow, and not in CI (root)
 	$(VENV)/pytest tests/integration/test_upgrade.py tests/slow --ignore=tests/slow/test_debian_packages.py
+
+test-faults: lab-tools ## Interrupt site 100 times at random, and run it again: [ARGS='SEED...']; not in CI (root)
+	PYTHONPATH=tests $(VENV)/python -m faults $(ARGS)
 
 bench: lab-tools ## Measure reruns and a large cluster: [ARGS='hosts --size 16'] (root)
 	PYTHONPATH=$(BUILD)/collections:$(CURDIR)/tests $(VENV)/python -m benchmarks $(ARGS)

@@ -1,16 +1,31 @@
 ---
+# Tags narrow the plan, and skip no task. So every play is tagged `always`.
 - name: Make sure that there are hosts
   ansible.builtin.import_playbook: _require_hosts.yml
+  tags: [always]
 
 - name: Observe the hosts and the cluster, and decide
   hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
   gather_facts: false
+  tags: [always]
   tasks:
+    - name: See which parts the tags choose
+      gpuready.nvidia._tagged_parts:
+      register: __gpu_plan_tagged
+      run_once: true
+
+    - name: Do nothing if they choose none
+      ansible.builtin.meta: end_play
+      when: __gpu_plan_tagged.parts is falsy
+
     - name: Make the plan
       ansible.builtin.import_role:
         name: gpuready.nvidia.gpu_plan
         tasks_from: plan
         rolespec_validate: false
+      vars:
+        __gpu_plan_parts: "{{ __gpu_plan_tagged.parts }}"
+        __gpu_plan_wants_cluster: true
 
     - name: Keep a running operator's driver off the hosts that get their own
       ansible.builtin.include_role:
@@ -22,19 +37,22 @@
         - __gpu_plan_fleet.hosts_pending and __gpu_plan_fleet.cluster.work.hold_nodes is defined
         - not __gpu_plan_fleet.cluster.is_first_install and not ansible_check_mode
 
-    - name: Gather the hosts that have steps
-      ansible.builtin.group_by:
-        key: gpuready_changing
-      when: __gpu_plan_fleet.hosts[inventory_hostname].steps | default([]) | length > 0
-      changed_when: false
+    - name: Tell the next play which host has the plan
+      ansible.builtin.set_fact:
+        __gpu_plan_holder: "{{ inventory_hostname }}"
+      delegate_to: localhost
+      delegate_facts: true
+      run_once: true
 
 - name: Change one host, then the others in batches
   vars:
     __gpu_plan_batches: >-
-      {{ hostvars[groups.gpuready_changing[0]].__gpu_plan_fleet.batches if 'gpuready_changing' in groups else [['!all']] }}
+      {{ hostvars[hostvars.localhost.__gpu_plan_holder | default('localhost')].__gpu_plan_fleet.batches
+      | default([]) or [['!all']] }}
   hosts: "{{ __gpu_plan_batches | flatten }}"
   serial: "{{ __gpu_plan_batches | map('length') | list }}"
   gather_facts: false
+  tags: [always]
   tasks:
     - name: Carry out the host's steps
       block:
@@ -76,16 +94,22 @@
 - name: Install the GPU Operator, and prove each node
   hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
   gather_facts: false
+  tags: [always]
   tasks:
+    - name: Do nothing if the tags chose no part
+      ansible.builtin.meta: end_play
+      when: __gpu_plan_tagged.parts is falsy
+
     - name: Decide again, from the hosts as they now are
       ansible.builtin.include_role:
         name: gpuready.nvidia.gpu_plan
         tasks_from: decide
         rolespec_validate: false
       vars:
+        __gpu_plan_parts: "{{ __gpu_plan_fleet.parts }}"
         __gpu_plan_after: hosts
       run_once: true
-      when: groups.gpuready_changing is defined
+      when: __gpu_plan_fleet.batches | length > 0
 
     - name: Carry out the cluster's steps
       block:
@@ -98,4 +122,11 @@
       always:
         - name: Report on every host
           gpuready.nvidia._show_results:
+          register: __gpu_plan_outcome
           run_once: true
+
+        - name: Conclude
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.gpu_plan
+            tasks_from: conclude
+            rolespec_validate: false

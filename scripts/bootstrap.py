@@ -1,6 +1,6 @@
 """Install what the Makefile's targets need, under .build/.
 
-Usage: bootstrap.py PART...   where PART is controller, dev or lab.
+Usage: bootstrap.py PART...   where PART is controller, dev, lab or versions.
 
 Runs on the machine's own Python, so it imports only the standard library.
 """
@@ -16,6 +16,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -28,6 +29,12 @@ ANSIBLE_PACKAGE = "ansible==15.0.0"
 HELM = ["kubernetes-helm 4.2.*"]
 OLDER_HELM = ["kubernetes-helm 3.19.*"]
 KUBERNETES = ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "kubernetes-client 1.34.*", "etcd"]
+OLDEST_HOST_PYTHON = ["python 3.9.*"]
+# Each with its Python and what pip adds to it.
+OTHER_CONTROLLERS = {
+    "oldest-core": ("python 3.10.*", ["ansible-core==2.16.*"]),
+    "newest-core": ("python 3.13.*", ["ansible-core", "ansible-runner", "galaxy-importer"]),
+}
 
 # Debian package: a path or program that shows it is installed.
 LAB_PACKAGES = {
@@ -71,8 +78,8 @@ def missing(packages: dict[str, str]) -> list[str]:
     return [name for name, sign in packages.items() if not (shutil.which(sign) or Path(sign).is_file())]
 
 
-def pip_install(*arguments: str | Path) -> None:
-    run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments)
+def pip_install(*arguments: str | Path, python: Path = PYTHON) -> None:
+    run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments)
 
 
 def conda_install(name: str, specs: list[str]) -> None:
@@ -130,12 +137,20 @@ def lab() -> None:
     conda_install("helm3", OLDER_HELM)
 
 
+def versions() -> None:
+    conda_install("oldest-python", OLDEST_HOST_PYTHON)
+    for name, (python, core) in OTHER_CONTROLLERS.items():
+        conda_install(name, [python, "pip"])
+        wanted = (*core, "-r", CHECKOUT / "requirements.txt")
+        once(f"{name}-packages", wanted, partial(pip_install, *wanted, python=BUILD / name / "bin/python"))
+
+
 def main(names: list[str]) -> None:
     if sys.version_info < (3, 10):
         sys.exit("The controller needs Python 3.10 or later. Name one with: make PYTHON=python3.12 ...")
     if "lab" in names and os.geteuid() != 0:
         sys.exit("The lab boots hosts in Linux namespaces, which needs root. Run the same make command with sudo.")
-    parts = {"controller": controller, "dev": dev, "lab": lab}
+    parts = {"controller": controller, "dev": dev, "lab": lab, "versions": versions}
     for name in names:
         parts[name]()
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Private: print the table that ends a run, and fail unless every row is a success."""
+"""Private: print the table that ends a run, and tell which hosts are to fail."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from ..module_utils._diagnosis.finding import Finding
 from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._outcome import outcome
 from ..plugin_utils._plan.membership import with_nodes_for_hosts
 from ..plugin_utils._plan.model import Plan
 from ..plugin_utils._plan.observed import after_changes, registered
@@ -19,31 +20,33 @@ from ..plugin_utils._report import Run, Table, finding_lines
 
 
 class ActionModule(ControllerAction):
-    def _verdict(self, table: Table, findings: list[Finding], *summary: str, grave: str = "") -> dict[str, Any]:
+    def _verdict(
+        self, table: Table, findings: list[Finding], variables: dict[str, Any], *summary: str, grave: str = ""
+    ) -> dict[str, Any]:
         """`grave` is the code of a warning that fails this run."""
-        result = {**self.show([*table.lines(), *finding_lines(findings), *summary]), "findings": findings}
+        shown = self.show([*table.lines(), *finding_lines(findings), *summary])
         faults = [each["code"] for each in findings if each["severity"] == "error" or each["code"] == grave]
-        if not table.unsuccessful() and not faults:
-            return result
         codes = dict.fromkeys([*faults, *(each["code"] for each in findings if each["code"] == "reboot-due")])
         subjects = names(table.unsuccessful()) or "the cluster"
-        return {"failed": True, "msg": f"Not ready: {subjects} ({', '.join(codes) or 'see the failed task above'})."}
+        message = f"Not ready: {subjects} ({', '.join(codes) or 'see the failed task above'})."
+        failure = message if faults or table.unsuccessful() else None
+        return {**shown, **outcome(table.as_data(), findings, failure, variables["ansible_play_batch"])}
 
     def _of_an_upgrade(self, run: Run, upgrade: UpgradePlan, variables: dict[str, Any]) -> dict[str, Any]:
         if run.check_mode:
             run = replace(run, plan=as_shown(run.plan, upgrade))
-            return self._verdict(Table(run), run.findings)
-        outcome = Outcome(run.observed, upgrade, progress(variables))
-        results, own = outcome.results(), Table(run)
-        if outcome.is_stopped:
+            return self._verdict(Table(run), run.findings, variables)
+        ended = Outcome(run.observed, upgrade, progress(variables))
+        results, own = ended.results(), Table(run)
+        if ended.is_stopped:
             idle = (name for name, each in run.plan["hosts"].items() if each["has_gpu"] and not each["refusals"])
             results = {**dict.fromkeys(idle, ("left as it is", True)), **results}
         else:
             results = {name: each for name, each in results.items() if name not in own.unsuccessful()}
         # Such as that of a version which differs, with the remedy to run this.
-        standing = [each for each in run.findings if not (outcome.is_stopped and each["subject"] in upgrade["moves"])]
-        findings = [*outcome.findings(), *standing, *upgrade["findings"]]
-        return self._verdict(Table(run, results), findings, *outcome.summary(), grave="upgrade-stuck")
+        standing = [each for each in run.findings if not (ended.is_stopped and each["subject"] in upgrade["moves"])]
+        findings = [*ended.findings(), *standing, *upgrade["findings"]]
+        return self._verdict(Table(run, results), findings, variables, *ended.summary(), grave="upgrade-stuck")
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         made = registered(variables, "__gpu_plan_fleet")
@@ -52,4 +55,4 @@ class ActionModule(ControllerAction):
         run = Run(seen, cast(Plan, made), self._task.check_mode, nfd, waited, tested)
         if "upgrade" in made:
             return self._of_an_upgrade(run, made["upgrade"], variables)
-        return self._verdict(Table(run), run.findings)
+        return self._verdict(Table(run), run.findings, variables)

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Private: print an uninstall's plan, or the table that ends it. Fails on a refusal, or on anything left undone."""
+"""Private: print an uninstall's plan, or the table that ends it. Fails on a refusal."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, cast
 from ..module_utils._diagnosis.finding import Failure, Finding, errors, merged, printable
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._data import at
+from ..plugin_utils._outcome import outcome
 from ..plugin_utils._plan import host, observed
 from ..plugin_utils._plan.model import Member
 from ..plugin_utils._plan.observed import registered
@@ -44,9 +45,9 @@ class ActionModule(ControllerAction):
         if left and is_left and not errors(findings) and own.get("__gpu_uninstall_is_done"):
             findings += host.not_effective(name, left["hosts"][name]["steps"]).findings
         named = [cast(Finding, {**each, "subject": name}) for each in findings]
-        return f"failed: {errors(named)[0]['code']}" if errors(
-            named
-        ) else "not reached" if is_left else "removed", named
+        if errors(named):
+            return f"failed: {errors(named)[0]['code']}", named
+        return "not reached" if is_left else "removed", named
 
     def _table(self, variables: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
         left, swept = (registered(variables, f"__gpu_uninstall_{name}") for name in ("left", "swept"))
@@ -58,13 +59,13 @@ class ActionModule(ControllerAction):
             *first["findings"],
         ]
         rows = [list(map(printable, (name, *_cells(members.get(name)), each[0]))) for name, each in results.items()]
-        shown = {**self.show([*aligned(_COLUMNS, rows), *finding_lines(findings)]), "findings": findings}
-        failed = [name for name, (result, _) in results.items() if result not in _SUCCESSES]
+        shown = self.show([*aligned(_COLUMNS, rows), *finding_lines(findings)])
+        hosts = {name: {"result": result, "succeeded": result in _SUCCESSES} for name, (result, _) in results.items()}
+        failed = [name for name, each in hosts.items() if not each["succeeded"]]
         is_swept = self._task.check_mode or not at(first, "cluster.work.sweep") or (swept and not swept.get("failed"))
-        if failed or not is_swept:
-            codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
-            return {"failed": True, "msg": f"Not uninstalled: {names(failed) or 'the cluster'} ({codes})."}
-        return shown
+        codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
+        failure = f"Not uninstalled: {names(failed) or 'the cluster'} ({codes})." if failed or not is_swept else None
+        return {**shown, **outcome(hosts, findings, failure, variables["ansible_play_batch"])}
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         first = registered(variables, "__gpu_uninstall_plan")

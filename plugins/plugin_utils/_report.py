@@ -139,6 +139,8 @@ class Table:
             return ("would change", True) if self._run.check_mode else ("not reached", False)
         if host["reboot_due"]:
             return "reboot due", self._run.check_mode
+        if "operator" not in host["parts"]:
+            return "tagged parts done", True
         return self._node_result(host["node"]) if host["node"] else ("host ready, no cluster", True)
 
     def _row(self, member: Member) -> list[str]:
@@ -156,6 +158,14 @@ class Table:
 
     def lines(self) -> list[str]:
         return aligned(_COLUMNS, [self._row(each) for each in self._run.observed.members if each.name in self._results])
+
+    def as_data(self) -> dict[str, dict[str, Any]]:
+        def of_host(name: str, result: str, succeeded: bool) -> dict[str, Any]:
+            node = self._run.plan["hosts"][name]["node"]
+            resources = self._nodes[node]["resources"] if node in self._nodes else {}
+            return {"result": result, "succeeded": succeeded, "node": node, "resources": resources}
+
+        return {name: of_host(name, *each) for name, each in self._results.items()}
 
     def unsuccessful(self) -> list[str]:
         return [name for name, (_, succeeded) in self._results.items() if not succeeded]

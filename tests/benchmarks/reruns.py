@@ -3,7 +3,7 @@
 import yaml
 
 from benchmarks.timing import side_by_side
-from lab import control, paths
+from lab import control, paths, scenario
 from lab.archive.catalog import NEWER
 from lab.client import apply, kubectl, playbook
 
@@ -17,8 +17,7 @@ def _ping():
 
 
 def _booted(hosts):
-    (path := paths.BUILD / "benchmark.yml").write_text(yaml.safe_dump({"hosts": hosts}))
-    return control.booted(str(path))
+    return control.booted(scenario.of_hosts(hosts))
 
 
 def _gpu_hosts(count):

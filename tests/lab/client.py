@@ -1,5 +1,6 @@
 """What tests do with a lab that is up: run Ansible on its controller, and look at its hosts and its cluster."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -63,9 +64,13 @@ class Ran:
 
 
 def _started(command, env):
-    environment = {**os.environ, "ANSIBLE_INVENTORY": str(paths.INVENTORY), "ANSIBLE_NOCOLOR": "1", **(env or {})}
+    environment = {**os.environ, "ANSIBLE_INVENTORY": str(paths.INVENTORY), "ANSIBLE_NOCOLOR": "1"}
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(control.inside(*command), env=environment, text=True, start_new_session=True, **streams)
+    # After those that the lab sets itself.
+    own = [f"{name}={value}" for name, value in (env or {}).items()]
+    return subprocess.Popen(
+        control.inside(*own, *command), env=environment, text=True, start_new_session=True, **streams
+    )
 
 
 class Running:
@@ -81,8 +86,12 @@ class Running:
                 return self
         raise AssertionError(f"No task {name}: {self.result()!r}")
 
+    def has_ended(self):
+        return self._process.poll() is not None
+
     def kill(self):
-        os.killpg(self._process.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.stdout.close()
         self._process.wait()
 

@@ -25,6 +25,8 @@ def add_unit(host, name, command, service="", after="basic.target", part_of=""):
 
 def prepare(host, public_key):
     image, upper, work = (host.scratch / name for name in ("image", "upper", "work"))
+    # A file system of its own, so that one host's disk can fill.
+    run("mount", "--mkdir", "-t", "tmpfs", "-o", "mode=755", host.name, host.scratch)
     for folder in (image, upper, work, host.root):
         folder.mkdir(parents=True)
     # Overlay options can't quote a path, so the image is given a plain one.

@@ -65,6 +65,12 @@ class Scenario:
         return next((host for host in self.hosts if host.control_plane), None)
 
 
+def of_hosts(hosts):
+    """The name of a scenario that is made up on the spot."""
+    (path := paths.BUILD / "scenario.yml").write_text(yaml.safe_dump({"hosts": hosts}, sort_keys=False))
+    return str(path)
+
+
 def load(name):
     """Read a scenario by name, or by the path of a YAML file."""
     folder = paths.SOURCE / "scenarios"

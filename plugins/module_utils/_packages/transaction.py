@@ -131,6 +131,17 @@ class Transaction:
             self._record(self._earlier if self._earlier and self._earlier.get("complete") else None)
         return "The new packages were removed again." if new else ""
 
+    def _give_up(self, found: Finding) -> str:
+        """Undoes what it can, and tells what. If packages stay, the record lets the next run carry on."""
+        try:
+            if found["code"] != "package-lock-busy":
+                return self._undo()
+            if not self._has_begun:
+                self._sources.undo()  # nothing has recorded them yet
+            return ""
+        except (Failure, OSError):
+            return "It couldn't all be undone; the next run carries on."
+
     def _with_root_cause(self, found: Finding) -> Finding:
         """A repository that doesn't answer looks like one that lacks the packages."""
         # The request's own repositories have answered by now, and headers come from none of them.
@@ -147,6 +158,6 @@ class Transaction:
             return self._install()
         except Failure as failure:
             found = self._with_root_cause(failure.findings[0])
-            # With the lock taken nothing can be undone, and the record lets the next run carry on.
-            outcome = "" if found["code"] == "package-lock-busy" else self._undo()
-            raise Failure({**found, "cause": f"{found['cause']} {outcome}".strip()}) from None
+        except OSError as problem:
+            found = _files.inaccessible(problem, self._part).findings[0]
+        raise Failure({**found, "cause": f"{found['cause']} {self._give_up(found)}".strip()})

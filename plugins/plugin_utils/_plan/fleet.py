@@ -175,7 +175,7 @@ def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
     if operator and (fingerprints or observed.has_unseen_nodes):
         in_cluster, of_cluster = cluster.plan(operator, fingerprints, given.earlier["lead"] if given.earlier else lead)
         findings += of_cluster
-    elif summary and fingerprints:
+    elif summary and fingerprints and "runtime" in parts:
         in_cluster = cluster.without_operator(summary, owners[next(iter(fingerprints))], lead)
     return {
         "members": play,

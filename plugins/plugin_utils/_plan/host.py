@@ -14,12 +14,11 @@ from ...module_utils._host.snapshot import Host
 from ...module_utils._runtime.model import HANDLER, OPERATORS_TOOLKIT
 from . import runtime, toolkit
 from .driver import share as driver
-from .model import HostPlan, Member, Owners, Part
+from .model import ROLES, HostPlan, Member, Owners, Part
 from .operator.layouts import wish_of
 
 # A role that is used alone doesn't do another's work, but it can't go on without it.
 _PREREQUISITES = {"runtime": {"toolkit"}, "operator": {"driver", "toolkit", "runtime"}}
-_ROLES = {"driver": "nvidia_driver", "toolkit": "nvidia_container_toolkit", "runtime": "nvidia_runtime"}
 
 
 def _facts(host: Host, owners: Owners, *, is_divided_by_us: bool) -> list[object]:
@@ -131,7 +130,7 @@ def plan(member: Member, owners: Owners, node: str | None, parts: Collection[str
     for part, share in shares.items():
         if part not in parts and share.steps and not share.is_optional:
             cause = f"The host's {part} isn't ready."
-            remedy = f"Run the role {_ROLES[part]} first, or gpuready.nvidia.site."
+            remedy = f"Run the role {ROLES[part]} first, or gpuready.nvidia.site."
             findings.append(error("host-not-prepared", member.name, cause=cause, remedy=remedy, evidence=share.steps))
 
     refusals = list(dict.fromkeys(each["code"] for each in errors(findings)))

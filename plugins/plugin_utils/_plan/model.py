@@ -15,7 +15,13 @@ from ...module_utils._runtime.model import HANDLER
 from .settings import Settings
 
 CONTROLLER = "localhost"
-PARTS = ("driver", "toolkit", "runtime", "operator")
+ROLES = {
+    "driver": "nvidia_driver",
+    "toolkit": "nvidia_container_toolkit",
+    "runtime": "nvidia_runtime",
+    "operator": "gpu_operator",
+}
+PARTS = tuple(ROLES)
 UPGRADE = "upgrade"  # beside "operator" among a run's parts, where the hosts' changes are an upgrade's
 
 

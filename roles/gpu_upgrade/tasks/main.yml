@@ -29,4 +29,8 @@
 
     - name: Report on every host
       gpuready.nvidia._show_results:
+      register: __gpu_plan_outcome  # noqa: var-naming[no-role-prefix]
       run_once: true
+
+    - name: Conclude
+      ansible.builtin.import_tasks: ../../gpu_plan/tasks/conclude.yml

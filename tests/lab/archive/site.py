@@ -86,8 +86,17 @@ def ensure_built():
     shutil.copytree(site, FOLDER.with_suffix(".new")).rename(FOLDER)
 
 
+def outage_for(address):
+    """While this file exists, the server hangs up on that host."""
+    return paths.STATE / f"no-site-for-{address}"
+
+
 class Handler(http.server.SimpleHTTPRequestHandler):
     """It is a proxy too: whatever site is asked for, it answers from its own files."""
+
+    def handle(self):
+        if not outage_for(self.client_address[0]).exists():
+            super().handle()
 
     def translate_path(self, path):
         return super().translate_path(urllib.parse.urlsplit(path).path)

@@ -1,0 +1,21 @@
+"""How a run ended, as data for later plays and for set_stats."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..module_utils._diagnosis.finding import Finding, merged
+
+FORMAT = 1
+
+
+def outcome(
+    hosts: Mapping[str, Mapping[str, Any]], findings: list[Finding], failure: str | None, play: Collection[str]
+) -> dict[str, Any]:
+    """`failure` is the message of a run that failed. Where no host of the play is to blame, they all fail with it."""
+    blamed = [name for name in play if name in hosts and not hosts[name]["succeeded"]]
+    return {
+        "report": {"format": FORMAT, "succeeded": not failure, "hosts": dict(hosts), "findings": merged(findings)},
+        "failures": dict.fromkeys(blamed or play, failure) if failure else {},
+    }

@@ -1,0 +1,1 @@
+"""Seeded runs of site that are interrupted at a random moment, and then run again."""
