@@ -13,10 +13,10 @@ export LC_ALL := C.UTF-8
 # ansible-core 2.19, the newest for Python 3.11, trips this warning of the cryptography library at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: help run demo check test test-files test-lab test-debian test-rollouts test-faults bench lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
+.PHONY: help run demo check test test-files test-lab test-debian test-rollouts test-ecosystem test-faults bench lab-up lab-shell lab-down dist clean controller-tools dev-tools lab-tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 run: ## Run site on real hosts: INVENTORY=hosts.yml [PLAYBOOK=plan] [ARGS='--check']
 	@test -e "$(INVENTORY)" || { echo "Name an inventory that exists: make run INVENTORY=hosts.yml" >&2; exit 2; }
@@ -49,6 +49,10 @@ test-debian: lab-tools ## Build Debian 12's and 13's real NVIDIA drivers in the 
 
 test-rollouts: lab-tools ## Killed rollouts, changes of owner, and each package manager; slow, and not in CI (root)
 	$(VENV)/pytest tests/integration/test_upgrade.py tests/slow --ignore=tests/slow/test_debian_packages.py
+
+test-ecosystem: lab-tools ## ansible-core 2.16 and the newest, Python 3.9, sanity and Galaxy's importer; not in CI (root)
+	@$(BOOTSTRAP) versions
+	$(VENV)/pytest tests/ecosystem
 
 test-faults: lab-tools ## Interrupt site 100 times at random, and run it again: [ARGS='SEED...']; not in CI (root)
 	PYTHONPATH=tests $(VENV)/python -m faults $(ARGS)

@@ -21,6 +21,7 @@ build_ignore:
   - ".*"
   - "*.tar.gz"
   - Makefile
+  - examples
   - extensions
   - pyproject.toml
   - requirements-dev.txt

@@ -14,3 +14,10 @@ action_groups:
     - daemonset_wait
     - gpu_pod_test
     - operator_wait
+
+plugin_routing:
+  # Or ansible-core 2.16 looks for an action by what precedes the underscore, and warns that it is no name.
+  modules:
+    _cluster_evidence: {action_plugin: ansible.builtin.normal}
+    _packages: {action_plugin: ansible.builtin.normal}
+    _runtime: {action_plugin: ansible.builtin.normal}

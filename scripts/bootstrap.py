@@ -29,9 +29,9 @@ ANSIBLE_PACKAGE = "ansible==15.0.0"
 HELM = ["kubernetes-helm 4.2.*"]
 OLDER_HELM = ["kubernetes-helm 3.19.*"]
 KUBERNETES = ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "kubernetes-client 1.34.*", "etcd"]
-OLDEST_HOST_PYTHON = ["python 3.9.*"]
-# Each with its Python and what pip adds to it.
-OTHER_CONTROLLERS = {
+# For the tests of other versions: each Python, and what pip adds to it beside requirements.txt.
+OTHER_PYTHONS = {
+    "oldest-python": ("python 3.9.*", []),
     "oldest-core": ("python 3.10.*", ["ansible-core==2.16.*"]),
     "newest-core": ("python 3.13.*", ["ansible-core", "ansible-runner", "galaxy-importer"]),
 }
@@ -138,10 +138,9 @@ def lab() -> None:
 
 
 def versions() -> None:
-    conda_install("oldest-python", OLDEST_HOST_PYTHON)
-    for name, (python, core) in OTHER_CONTROLLERS.items():
+    for name, (python, packages) in OTHER_PYTHONS.items():
         conda_install(name, [python, "pip"])
-        wanted = (*core, "-r", CHECKOUT / "requirements.txt")
+        wanted = [*packages, f"--requirement={CHECKOUT / 'requirements.txt'}"]
         once(f"{name}-packages", wanted, partial(pip_install, *wanted, python=BUILD / name / "bin/python"))
 
 

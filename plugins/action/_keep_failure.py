@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._diagnosis.finding import error
+from ..module_utils._files import disk_full
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._plan.observed import registered
 
@@ -19,6 +20,8 @@ class ActionModule(ControllerAction):
         unexplained = error(
             "host-change-failed", variables["inventory_hostname"], cause=cause, remedy=remedy, evidence=said
         )
+        if "no space left on device" in " ".join(said).lower():
+            unexplained = disk_full("host", *said)
         if "rebooted" in failed:
             cause, remedy = (
                 "The host hasn't come back from its reboot.",

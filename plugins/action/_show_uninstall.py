@@ -54,13 +54,15 @@ class ActionModule(ControllerAction):
         members = {each.name: each for each in observed.hosts(variables, first["members"]).members}
         results = {name: self._result(name, variables, first, left) for name in first["hosts"]}
         findings = [
-            *(each for _, found in results.values() for each in found),
+            *(each for _result, found in results.values() for each in found),
             *swept.get("findings", []),
             *first["findings"],
         ]
         rows = [list(map(printable, (name, *_cells(members.get(name)), each[0]))) for name, each in results.items()]
         shown = self.show([*aligned(_COLUMNS, rows), *finding_lines(findings)])
-        hosts = {name: {"result": result, "succeeded": result in _SUCCESSES} for name, (result, _) in results.items()}
+        hosts = {
+            name: {"result": result, "succeeded": result in _SUCCESSES} for name, (result, _findings) in results.items()
+        }
         failed = [name for name, each in hosts.items() if not each["succeeded"]]
         is_swept = self._task.check_mode or not at(first, "cluster.work.sweep") or (swept and not swept.get("failed"))
         codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import shutil
 import signal
 import tempfile
 
-from ._diagnosis.finding import Failure, error
+from ._diagnosis.finding import Failure, Finding, error
 from ._host.system import System
+
+_WRITTEN_TO = ("/", "/boot", "/etc", "/tmp", "/usr", "/var/cache", "/var/lib", "/var/log")
+_NO_ROOM_BYTES = 4 * 2**20
 
 
 def _staging_folder(path: str, *, above: bool) -> str:
@@ -46,8 +50,25 @@ def replace(path: str, content: bytes | None, *, stage_above: bool = False) -> N
             os.unlink(staged)
 
 
+def disk_full(subject: str, *evidence: str) -> Finding:
+    remedy = "Free some space, and run again."
+    return error("disk-full", subject, cause="A file system has no room left.", remedy=remedy, evidence=evidence)
+
+
+def without_room() -> list[str]:
+    """A package manager that can't write often blames the repository, or a signature."""
+    sizes = {folder: os.statvfs(folder) for folder in _WRITTEN_TO if os.path.isdir(folder)}
+    return [
+        folder
+        for folder, size in sizes.items()
+        if size.f_blocks and size.f_bfree * size.f_frsize < _NO_ROOM_BYTES and not size.f_flag & os.ST_RDONLY
+    ]
+
+
 def inaccessible(problem: OSError, subject: str) -> Failure:
-    remedy = "Run as root, and check that the file system is writable and has room."
+    if problem.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Failure(disk_full(problem.filename or subject, str(problem)))
+    remedy = "Run as root, and check that the file system is writable."
     return Failure(error("file-inaccessible", problem.filename or subject, cause=f"{problem.strerror}.", remedy=remedy))
 
 

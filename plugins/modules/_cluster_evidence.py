@@ -11,14 +11,14 @@ version_added: 0.1.0
 description:
   - Private. It may change in any release; use M(gpuready.nvidia.cluster_info).
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
-  - kubernetes.core.k8s_auth_options
+  - gpuready.nvidia._cluster
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Only the collection's own roles call it."
 
 from ..module_utils._cluster import evidence, summary
 from ..module_utils._cluster.api import run_module

@@ -11,13 +11,13 @@ version_added: 0.1.0
 description:
   - Private. It may change in any release.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 options:
   step: {description: What to do., type: str, required: true}
   work: {description: Its arguments from the plan., type: dict, required: true}
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Only the collection's own roles call it."
 
 import os
 from typing import Any

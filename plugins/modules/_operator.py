@@ -11,16 +11,16 @@ version_added: 0.1.0
 description:
   - Private. It may change in any release.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
+  - gpuready.nvidia._cluster
 options:
   step: {description: What to do., type: str, required: true}
   work: {description: Its arguments. The action takes them from the plan., type: dict, default: {}}
   has_answered: {description: "Whether the API has answered in this run, so that its silence is an outage.", type: bool, default: false}
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Only the collection's own roles call it."
 
 from typing import Any
 

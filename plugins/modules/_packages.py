@@ -11,7 +11,7 @@ version_added: 0.1.0
 description:
   - Private. It may change in any release.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 options:
   manager: {description: The package manager., type: str, required: true, choices: [apt, dnf, zypper]}
   request: {description: What the plan asks for., type: dict, required: true}
@@ -19,7 +19,7 @@ options:
   lock_timeout: {description: Seconds to wait for the package lock., type: int, required: true}
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Only the collection's own roles call it."
 
 import os
 from typing import Any

@@ -11,7 +11,7 @@ version_added: 0.1.0
 description:
   - Private. It may change in any release; use M(gpuready.nvidia.containerd_runtime) or the role C(nvidia_runtime).
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 options:
   operation: {description: What to do., type: str, required: true, choices: [inspect, read, try, commit, configure, repair]}
   distribution: {description: Whose runtime., type: str, default: auto}
@@ -28,7 +28,7 @@ options:
   expected: {description: What the daemon must then say., type: dict}
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Only the collection's own roles call it."
 
 from typing import Any
 

@@ -13,11 +13,11 @@ description:
     explains the first stage that it hasn't passed. It changes nothing.
   - The ClusterPolicy's own C(ready) is never trusted, as the operator also says it with no GPU node at all.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
-  - kubernetes.core.k8s_auth_options
+  - gpuready.nvidia._cluster
 options:
   namespace:
     description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.

@@ -19,7 +19,7 @@ description:
   - The service is restarted only if the file changed or the daemon runs on an older one. The daemon is then asked
     what it has loaded. If that is wrong, the old file is put back and containerd is started on it.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 requirements:
   - tomlkit, on the controller
 extends_documentation_fragment:

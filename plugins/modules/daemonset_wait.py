@@ -13,12 +13,12 @@ description:
     and ready. It works for any DaemonSet and either update strategy, and changes nothing.
   - A DaemonSet that doesn't exist, that wants no pod, or that keeps being recreated is not ready.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
   - gpuready.nvidia._waiting
-  - kubernetes.core.k8s_auth_options
+  - gpuready.nvidia._cluster
 options:
   namespace:
     description: The DaemonSets' namespace.

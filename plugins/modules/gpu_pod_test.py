@@ -13,15 +13,15 @@ description:
   - Under CDI the pod has no runtime class, as users' pods have none. Otherwise it has the operator's.
   - A node whose GPUs are all taken gets no pod and is reported as busy, which is not a failure.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
-  - kubernetes.core.k8s_auth_options
+  - gpuready.nvidia._cluster
 attributes:
   check_mode:
-    support: none
-    details: The task is skipped.
+    support: partial
+    details: No pod is run, and the task is skipped.
 options:
   namespace:
     description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.

@@ -13,7 +13,7 @@ description:
   - Needs only the standard library of Python 3.9. It uses no C(lspci), and works where C(nvidia-smi) fails or hangs.
   - Without root it still works, and reports what it couldn't read.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
 options:

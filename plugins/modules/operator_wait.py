@@ -14,12 +14,12 @@ description:
   - A driver that is building, or a handler that is missing until the toolkit is up, is waited for. Trouble with
     monitoring is only a warning.
 author:
-  - The gpuready.nvidia contributors
+  - The gpuready.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpuready.nvidia._attributes
   - gpuready.nvidia._attributes.cluster
   - gpuready.nvidia._waiting
-  - kubernetes.core.k8s_auth_options
+  - gpuready.nvidia._cluster
 options:
   namespace:
     description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.

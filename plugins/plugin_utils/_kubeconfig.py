@@ -35,7 +35,7 @@ class Kubeconfig:
         self._source = source
         try:
             config = yaml.safe_load(content)
-        except yaml.YAMLError as problem:
+        except (RecursionError, ValueError, yaml.YAMLError) as problem:
             mark = getattr(problem, "problem_mark", None)
             raise unreadable(source, "It isn't valid YAML" + (f" at line {mark.line + 1}." if mark else ".")) from None
         if not isinstance(config, dict) or "clusters" not in config:
@@ -45,15 +45,17 @@ class Kubeconfig:
         chosen = _named(config, "context", context, source)
         self._cluster = _named(config, "cluster", chosen.get("cluster"), source)
         self._user = _named(config, "user", chosen["user"], source) if chosen.get("user") else {}
-        if not str(self._cluster.get("server")).startswith(("https://", "http://")):
-            raise unreadable(source, "Its cluster has no server address.")
+        if not _is_address(str(self._cluster.get("server"))):
+            raise unreadable(source, "Its cluster has no server address, or a malformed one.")
 
     def anchor_files(self, folder: str | None) -> None:
         """Keep the files that it names within reach of a copy. None: they are on another host."""
         for entry in (self._cluster, self._user):
-            for name in entry.keys() & _FILE_FIELDS:
+            for name in filter(entry.get, _FILE_FIELDS):
                 if folder is None:
                     raise unreadable(self._source, f"Its {name} is a file on that host, so a copy wouldn't work.")
+                if not isinstance(entry[name], str):
+                    raise unreadable(self._source, f"Its {name} isn't a path.")
                 entry[name] = os.path.join(folder, entry[name])
 
     def reach_at(self, address: str) -> None:
@@ -75,6 +77,14 @@ class Kubeconfig:
                 "users": [{"name": "gpuready", "user": self._user}],
             }
         )
+
+
+def _is_address(text: str) -> bool:
+    try:
+        server = urlsplit(text)
+        return server.scheme in ("http", "https") and bool(server.hostname) and server.port != 0
+    except ValueError:
+        return False
 
 
 def _is_loopback(host: str) -> bool:

@@ -168,7 +168,7 @@ class Table:
         return {name: of_host(name, *each) for name, each in self._results.items()}
 
     def unsuccessful(self) -> list[str]:
-        return [name for name, (_, succeeded) in self._results.items() if not succeeded]
+        return [name for name, (_result, succeeded) in self._results.items() if not succeeded]
 
 
 def _natural(name: str) -> str:

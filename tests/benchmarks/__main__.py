@@ -2,7 +2,7 @@ import argparse
 
 from benchmarks import large_cluster, reruns
 
-BENCHMARKS = {"hosts": reruns.of_hosts, "cluster": reruns.with_a_cluster, "nodes": large_cluster.listing}
+BENCHMARKS = {"hosts": reruns.of_hosts, "cluster": reruns.with_a_cluster, "nodes": large_cluster.reading}
 
 parser = argparse.ArgumentParser(prog="benchmarks")
 parser.add_argument("names", nargs="*", default=[], help=f"of {', '.join(BENCHMARKS)}; all by default")

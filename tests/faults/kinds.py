@@ -85,3 +85,11 @@ def api_gone(trial):
 
 OF_A_HOST = (controller_killed, ssh_cut, disk_full, package_lock_held, repository_gone)
 OF_A_CLUSTER = (api_gone, controller_killed)
+# What a run that fails must say. Of a lost connection Ansible speaks itself, and Helm of a lost API.
+CAUSES = {
+    ssh_cut: ("host-unreachable", "UNREACHABLE!"),
+    disk_full: ("disk-full", "No space left on device"),
+    package_lock_held: ("package-lock-busy",),
+    repository_gone: ("package-repo-broken",),
+    api_gone: ("api-unreachable", "helm-failed"),
+}

@@ -87,10 +87,10 @@ class Trial:
         if ran.status == 0:
             assert self._changes() == reference.changes, f"a false success: {ran!r}"
             return "rode it out"
-        named = re.findall(r"(?m)^error ([a-z-]+)|(UNREACHABLE)!", ran.output)
-        assert named, f"no cause is named: {ran!r}"
+        named = [cause for cause in kinds.CAUSES[fault] if cause in ran.output]
+        assert named, f"its cause isn't named: {ran!r}"
         assert not re.search("Traceback|MODULE FAILURE", ran.output), f"a module crashed: {ran!r}"
-        return f"failed: {''.join(named[0])}"
+        return f"failed: {named[0]}"
 
     def run(self, fault, reference):
         """Returns how the first run ended. Raises AssertionError if a promise is broken."""

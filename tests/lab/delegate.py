@@ -1,4 +1,4 @@
-"""Turning a host into a cluster delegate."""
+"""Lending hosts the controller's tools."""
 
 import shutil
 import sys
@@ -7,6 +7,12 @@ from lab import control, images, operands, paths
 from lab.shell import run
 
 LIBRARIES = paths.BUILD / "lab-delegate"
+
+
+def share(folder):
+    """Shows a folder of the controller to every host. Returns its path there."""
+    run(*control.inside("cp", "-a", folder, paths.SCRATCH / "shared"))
+    return f"/opt/lab/{folder.name}"
 
 
 def lend_cluster_tools(name):

@@ -10,6 +10,7 @@ STANDINS = SOURCE / "standins"
 BUILD = CHECKOUT / ".build"
 KUBERNETES = BUILD / "kubernetes"
 DEBIAN = BUILD / "lab-debian"
+OLDEST_PYTHON, OLDEST_CORE, NEWEST_CORE = (BUILD / name for name in ("oldest-python", "oldest-core", "newest-core"))
 IMAGES = BUILD / "lab-images"
 
 # What callers of a running lab read: its inventory, keys and logs.

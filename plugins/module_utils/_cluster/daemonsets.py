@@ -140,7 +140,7 @@ def judge(cluster: Cluster, wanted: Wanted) -> Verdict:
     return Verdict(
         {"ready": not errors(findings), "nodes": nodes, "findings": findings},
         without_pods or states,
-        stuck=[pod for _, _, pod in places if pod and not objects.is_ready(pod)],
+        stuck=[pod for _daemonset, _node, pod in places if pod and not objects.is_ready(pod)],
         steady=_STEADY_WHEN_EMPTY if has_empty else 0,
         identity=[each["metadata"]["uid"] for each in cluster.daemonsets],
         is_blind=diagnosis.is_blind(cluster, _ESSENTIAL),

@@ -66,7 +66,7 @@ def read(api: Api, pods: Iterable[Object], most: int = 200) -> dict[str, Log]:
             found[objects.name(pod)] = _read(api, pod)
 
     # Daemon threads, unlike an executor's, don't keep the module from ending.
-    workers = [threading.Thread(target=work, daemon=True) for _ in chosen[:_AT_ONCE]]
+    workers = [threading.Thread(target=work, daemon=True) for _pod in chosen[:_AT_ONCE]]
     for each in (*chosen, *[None] * len(workers)):
         pending.put(each)
     for worker in workers:

@@ -24,5 +24,5 @@ def standing(node: Object, policy: Object | None) -> str | None:
     try:
         note = json.loads(objects.annotations_of(node)[PROOF_ANNOTATION])
         return str(note["host"]) if (note["format"], note["policy"]) == (FORMAT, _policy_identity(policy)) else None
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, RecursionError, TypeError, ValueError):
         return None

@@ -36,7 +36,9 @@ def unread(cluster: Cluster, essential: tuple[str, ...] = _ESSENTIAL) -> Iterato
 
 def stuck_pods(cluster: Cluster, progress: list[Progress]) -> list[Object]:
     """Those whose logs the diagnosis would read."""
-    monitors = [pod for at in progress if at.stage == "ready" for _, pod in nodes.failing_monitors(cluster, at.node)]
+    monitors = [
+        pod for at in progress if at.stage == "ready" for _daemonset, pod in nodes.failing_monitors(cluster, at.node)
+    ]
     return [pod for pod in (operator.stuck_pod(cluster), *(at.pod for at in progress), *monitors) if pod]
 
 

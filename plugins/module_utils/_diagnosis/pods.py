@@ -75,7 +75,8 @@ def refused(cluster: Cluster, daemonset: Object, subject: str) -> Finding | None
         "admission-denied",
         subject,
         cause=f"The cluster refuses to admit the pods of {objects.name(daemonset)}.",
-        remedy="Label the namespace pod-security.kubernetes.io/enforce=privileged, or lift the policy or quota named above. The controller may take minutes to try again.",
+        remedy="Label the namespace pod-security.kubernetes.io/enforce=privileged, or lift the policy or quota named above."
+        " The controller may take minutes to try again.",
         evidence=[refusal],
     )
     # These are refused in the same words, until whatever is installing them has made the rest.

@@ -74,7 +74,8 @@ _DRIVER = (
     ),
     Sign(
         "driver-egress-blocked",
-        r"Temporary failure resolving|Could not resolve host|got 'NOSPLIT'|Failed to download metadata|Failed to fetch .{0,300}(?:timed out|Could not connect|Unable to connect)|Updating the package cache\.\.\.\s*\Z",
+        r"Temporary failure resolving|Could not resolve host|got 'NOSPLIT'|Failed to download metadata"
+        r"|Failed to fetch .{0,300}(?:timed out|Could not connect|Unable to connect)|Updating the package cache\.\.\.\s*\Z",
         "it can't reach the package repositories that it builds from",
         "Give driver.env a proxy or driver.repoConfig a mirror, or use a host or precompiled driver.",
     ),
@@ -99,7 +100,8 @@ _DRIVER = (
     ),
     Sign(
         "driver-build-failed",
-        r"Bad return status for module build|GPL-only symbol|Failed CC version check|\.[ch]:\d+:\d+: (?:fatal )?error:|error occurred while performing the step: \"Building kernel modules",
+        r"Bad return status for module build|GPL-only symbol|Failed CC version check|\.[ch]:\d+:\d+: (?:fatal )?error:"
+        r"|error occurred while performing the step: \"Building kernel modules",
         "the driver doesn't compile for the node's kernel",
         "Use a newer release of the driver, or an older kernel.",
         True,
@@ -326,7 +328,8 @@ _RUNTIME = (
     ),
     Sign(
         "dcgm-exporter-crash",
-        r"(?i)(?:level=|\")(?:fatal|error).{0,200}(?:Profiling is not supported|module of DCGM that is not currently loaded)|connect to remote hostengine.*\s*\Z",
+        r"(?i)(?:level=|\")(?:fatal|error).{0,200}(?:Profiling is not supported|module of DCGM that is not currently loaded)"
+        r"|connect to remote hostengine.*\s*\Z",
         "it can't collect its metrics",
         "Drop the profiling counters, or let it reach DCGM on port 5555.",
     ),

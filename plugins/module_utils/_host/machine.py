@@ -51,7 +51,9 @@ def _immutable(release: dict[str, str]) -> str | None:
 
 def machine(system: System) -> Machine:
     lines = (system.read("/etc/os-release") or system.read("/usr/lib/os-release")).splitlines()
-    release = {name.strip(): value.strip().strip("'\"") for name, _, value in (line.partition("=") for line in lines)}
+    release = {
+        name.strip(): value.strip().strip("'\"") for name, _equals, value in (line.partition("=") for line in lines)
+    }
     # With validation switched off in shim, unsigned modules load although the firmware says Secure Boot.
     secure_boot = _efi_flag(system, "SecureBoot") and not _efi_flag(system, "MokSBStateRT")
     return {

@@ -14,7 +14,7 @@ _NAME, _VERSION, _RELEASE = 1000, 1001, 1002
 def _header(blob: bytes) -> tuple[str, str]:
     """A header is two counts, an index of 16-byte entries, and the data that they point into."""
     end = 8 + 16 * int.from_bytes(blob[:4], "big")
-    offsets = {tag: offset for tag, _, offset, _ in struct.iter_unpack(">4I", blob[8:end])}
+    offsets = {tag: offset for tag, _kind, offset, _count in struct.iter_unpack(">4I", blob[8:end])}
     name, version, release = (
         blob[end + offsets[tag] : blob.index(0, end + offsets[tag])].decode() for tag in (_NAME, _VERSION, _RELEASE)
     )

@@ -129,7 +129,7 @@ class System:
         return _text(self.read_bytes(path) or b"").lstrip("\ufeff").strip()
 
     def link(self, path: str) -> str | None:
-        folder, _, name = path.rpartition("/")
+        folder, _slash, name = path.rpartition("/")
         real = self.real(folder)
         try:
             return _text(os.readlink(os.fsencode(f"{real}/{name}"))) if real else None

@@ -143,7 +143,9 @@ class Transaction:
             return "It couldn't all be undone; the next run carries on."
 
     def _with_root_cause(self, found: Finding) -> Finding:
-        """A repository that doesn't answer looks like one that lacks the packages."""
+        """A repository that doesn't answer looks like one that lacks the packages, and a full disk like either."""
+        if found["code"] != "package-lock-busy" and (full := _files.without_room()):
+            return _files.disk_full(self._part, f"Full: {', '.join(full)}", found["cause"], *found["evidence"])
         # The request's own repositories have answered by now, and headers come from none of them.
         lacks = ["kernel-headers-unavailable", *([] if self._request["repositories"] else ["package-version-conflict"])]
         if found["code"] not in lacks or not self._manager.unreachable:

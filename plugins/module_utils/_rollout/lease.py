@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
-import sys
 import tempfile
 import time
 from datetime import datetime, timezone
@@ -70,7 +69,7 @@ def _keep(api: Api, rollout: str) -> str:
         _renew_at_each_pulse(api, pulse, rollout)
     finally:
         os.unlink(pulse)
-        sys.exit()
+        raise SystemExit  # the parent has answered for the module
 
 
 def lock(api: Api, work: dict[str, Any]) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def cleaning(node: Object, record: Record | None) -> dict[str, dict[str, str | N
 
 def made_by_us(api: Api, folder: str) -> dict[str, Object]:
     """By path."""
-    prefix, _, kind = folder.rpartition("/")
+    prefix, _slash, kind = folder.rpartition("/")
 
     def path(metadata: Object) -> str:
         place = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""

@@ -90,13 +90,13 @@ def loaded_runtimes(address: str) -> Runtimes | None:
             reply = _reply(connection, incoming)
         entries = [dict(_fields(entry)) for number, entry in _fields(reply) if number == _INFO_FIELD]
         config = json.loads({entry[1]: entry.get(2, b"") for entry in entries}[b"config"])
-        handlers = config["containerd"]["runtimes"]
+        handlers = config["containerd"]["runtimes"].items()
+        return {
+            "handlers": {name: (handler.get("options") or {}).get("BinaryName", "") for name, handler in handlers},
+            "default": config["containerd"].get("defaultRuntimeName", ""),
+            "cdi": config.get("enableCDI") is True,
+        }
     except PermissionError:
         raise
-    except (OSError, LookupError, ValueError):
+    except (AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError):
         return None
-    return {
-        "handlers": {name: (handler.get("options") or {}).get("BinaryName", "") for name, handler in handlers.items()},
-        "default": config["containerd"].get("defaultRuntimeName", ""),
-        "cdi": config.get("enableCDI") is True,
-    }

@@ -19,7 +19,7 @@ _FIRST_THAT_VALIDATES = (23,)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    names = [name for name, _ in pairs]
+    names = [name for name, _value in pairs]
     if len(set(names)) < len(names):
         raise ValueError(f"{max(names, key=names.count)} is set twice, and a merge would lose one")
     return dict(pairs)
@@ -28,10 +28,15 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def parse(text: str | None) -> dict[str, Any]:
     """Raises ValueError, with the line where there is one."""
     text = (text or "").removeprefix("\ufeff")
-    settings = json.loads(text if text.strip() else "{}", object_pairs_hook=_unique)
+    try:
+        settings = json.loads(text if text.strip() else "{}", object_pairs_hook=_unique)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     runtimes = (settings.get("runtimes") or {}) if isinstance(settings, dict) else None
     if not isinstance(runtimes, dict) or not all(isinstance(each, dict) for each in runtimes.values()):
         raise ValueError("it must be an object, and so must its `runtimes` and each of those")
+    if not isinstance(settings.get("hosts") or [], list):
+        raise ValueError("its `hosts` must be a list")
     return dict(settings)
 
 
@@ -53,7 +58,7 @@ def loaded_runtimes(address: str) -> Runtimes | None:
         info = json.loads(sockets.http_get(address, "/info") or "")
         handlers = {name: each.get("path", "") for name, each in info["Runtimes"].items()}
         return {"handlers": handlers, "default": info["DefaultRuntime"], "cdi": False}
-    except (AttributeError, LookupError, ValueError):
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         return None
 
 

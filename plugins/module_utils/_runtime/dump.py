@@ -24,7 +24,7 @@ def _value(text: str) -> Any:
 
     try:
         return json.loads(re.sub(r""""(?:[^"\\]|\\.)*"|'([^']*)'""", as_json, text))
-    except ValueError:
+    except (RecursionError, ValueError):
         return text
 
 
@@ -55,7 +55,8 @@ def below(settings: Settings, *table: str) -> Settings:
 def runtimes(settings: Settings) -> Runtimes | None:
     """None where CRI is switched off."""
     cri = below(settings, *cri_table(settings))
-    if not cri or any(name in CRI_PLUGINS for name in settings.get(("disabled_plugins",)) or []):
+    disabled = settings.get(("disabled_plugins",))
+    if not cri or (isinstance(disabled, list) and any(name in CRI_PLUGINS for name in disabled)):
         return None
     handlers = below(cri, "containerd", "runtimes")
     return {

@@ -105,7 +105,7 @@ class Config:
     def _without_handler(self, file: File, handler: str) -> File:
         table = (*self._cri_table(file), "containerd")
 
-        def edit(_: File, text: str) -> str:
+        def edit(_file: File, text: str) -> str:
             text = toml_edit.remove(text, (*table, "runtimes", handler))
             if lookup(file.data, (*table, "default_runtime_name")) == handler:
                 text = toml_edit.remove(text, (*table, "default_runtime_name"))

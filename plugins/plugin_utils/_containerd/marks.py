@@ -45,7 +45,7 @@ def original(text: str) -> str | None:
 
 def marked(before: str | None, after: str) -> str:
     """`after`, with marks from which `original` gives `before`."""
-    (_, old, added), (start, new, _) = _framed(before or ""), _framed(after)
+    (_start, old, added), (start, new, _added) = _framed(before or ""), _framed(after)
     old_lines, new_lines, newline = _LINE.findall(old), _LINE.findall(new), newline_of(after)
     begin = _BEGIN + (_NEW_FILE if before is None else "")
     lines: list[str] = []

@@ -79,7 +79,7 @@ def _rows(
     machines: list[tuple[str, str | None, stages.Progress | None]] = [
         (at.node, host_of.get(at.node), at) for at in progress
     ]
-    followed = {host for _, host, _ in machines}
+    followed = {host for _name, host, _node in machines}
     unseen = [each["subject"] for each in bundle["gaps"] if each["subject"] not in ("cluster", "inventory")]
     others = [*(name for name, host in bundle["hosts"].items() if _has_gpu(host)), *unseen]
     machines += [

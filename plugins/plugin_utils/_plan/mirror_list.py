@@ -39,8 +39,8 @@ def _images(observed: Observed, plan: Plan, named: list[list[str]]) -> Iterator[
         is_built = section in _BUILT_FOR_EACH_SYSTEM and "driver-manager" not in image and "@" not in image
         yield from (f"{image}-{tag}" for tag in tags) if is_built else [image]
     for spec in (each["spec"] for each in observed.settings["gpu_operator_drivers"] if drivers):
-        repository, _, rest = drivers[0].rpartition("/")
-        image, _, version = rest.partition(":")
+        repository, _slash, rest = drivers[0].rpartition("/")
+        image, _colon, version = rest.partition(":")
         name, version = (
             f"{spec.get('repository', repository)}/{spec.get('image', image)}",
             str(spec.get("version", version)),

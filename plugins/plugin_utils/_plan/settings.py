@@ -29,7 +29,8 @@ _OF_EACH_NODE = (
     "gpu_operator_rename_shared",
 )
 _FOR_THE_WHOLE_RUN = re.compile(
-    r"gpu_(operator|doctor|upgrade|uninstall)_|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size|mirror_list)|nvidia_runtime_create_class"
+    r"gpu_(operator|doctor|upgrade|uninstall)_|nvidia_runtime_create_class"
+    r"|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size|mirror_list)"
 )
 _MOST_REPLICAS = {"gpu_operator_time_slices": 1000, "gpu_operator_mps_clients": 48}
 
@@ -98,7 +99,8 @@ def _text(name: str, value: Any, spec: Mapping[str, Any]) -> str:
         raise ValueError(
             f"was read as the number {value}, which may have lost a zero. Write the whole version, in quotes"
         )
-    if type(value) is int and name.endswith(("_version", "_branch", "_size", "_username", "_password")):
+    is_whole_number = isinstance(value, int) and not isinstance(value, bool)
+    if is_whole_number and name.endswith(("_version", "_branch", "_size", "_username", "_password")):
         value = str(value)
     if "choices" in spec:
         if str(value).strip().lower() not in spec["choices"]:
@@ -159,7 +161,7 @@ def _convert(name: str, value: Any, spec: Mapping[str, Any]) -> Any:
             return check_type_bool(value)
         if spec["type"] == "int" and not isinstance(value, bool) and check_type_int(value) >= 0:
             return check_type_int(value)
-    except TypeError:
+    except (OverflowError, TypeError):
         pass
     if spec["type"] in ("bool", "int"):
         raise ValueError(f"must be {'true or false' if spec['type'] == 'bool' else 'a whole number'}, not {value}")

@@ -84,7 +84,7 @@ def manifest(name: str, *layers: dict[str, Any], is_ours: bool) -> Object:
 
 
 def faults(name: str, spec: dict[str, Any], version: str) -> Iterator[Finding]:
-    known = [field for field, (span, _) in _FIELDS.items() if version in span]
+    known = [field for field, (span, _rest) in _FIELDS.items() if version in span]
     for field in (each for each in spec if each not in known):
         close = difflib.get_close_matches(field, known, 1, 0.75)
         remedy = f"Did you mean {close[0]}?" if close and field not in _FIELDS else "Remove it."

@@ -24,9 +24,11 @@ _SECTIONS = {
     "daemonsets": "labels annotations priorityClassName tolerations updateStrategy rollingUpdate",
     "clusterPolicy": "deployCR",
     "gpuCluster": "deployCR",
-    "operator": f"{_IMAGE} affinity annotations cleanupCRD defaultGPUMode defaultRuntime env initContainer labels logging metrics nodeSelector priorityClassName resources runtimeClass tolerations upgradeCRD use_ocp_driver_toolkit",
+    "operator": f"{_IMAGE} affinity annotations cleanupCRD defaultGPUMode defaultRuntime env initContainer labels logging"
+    " metrics nodeSelector priorityClassName resources runtimeClass tolerations upgradeCRD use_ocp_driver_toolkit",
     "validator": f"{_IMAGE} env args resources hostNetwork cuda driver plugin toolkit vfioPCI vgpuDevices vgpuManager",
-    "driver": f"{_OPERAND} certConfig kernelModuleConfig kernelModuleType licensingConfig livenessProbe manager nvidiaDriverCRD rdma readinessProbe repoConfig secretEnv startupProbe upgradePolicy useOpenKernelModules usePrecompiled virtualTopology",
+    "driver": f"{_OPERAND} certConfig kernelModuleConfig kernelModuleType licensingConfig livenessProbe manager"
+    " nvidiaDriverCRD rdma readinessProbe repoConfig secretEnv startupProbe upgradePolicy useOpenKernelModules usePrecompiled virtualTopology",
     "toolkit": f"{_IMAGE} enabled env resources hostNetwork installDir",
     "devicePlugin": f"{_OPERAND} config mps",
     "dcgmExporter": f"{_OPERAND} annotations config enablePodLabels enablePodUID hostPID hpcJobMapping podLabelAllowlistRegex service serviceMonitor",
@@ -54,10 +56,9 @@ _SINCE = {
     (25, 3): "driver.kernelModuleType",
     (25, 3, 1): "dcgmExporter.service",
     (25, 10): "driver.secretEnv driver.licensingConfig.secretName dcgmExporter.hostPID dcgmExporter.hpcJobMapping",
-    (
-        26,
-        3,
-    ): "hostNetwork cdi.nriPluginEnabled extraObjects kataSandboxDevicePlugin sandboxWorkloads.mode vgpuManager.kernelModuleConfig dcgmExporter.annotations dcgmExporter.enablePodLabels dcgmExporter.enablePodUID dcgmExporter.podLabelAllowlistRegex",
+    (26, 3): "hostNetwork cdi.nriPluginEnabled extraObjects kataSandboxDevicePlugin sandboxWorkloads.mode"
+    " vgpuManager.kernelModuleConfig dcgmExporter.annotations dcgmExporter.enablePodLabels"
+    " dcgmExporter.enablePodUID dcgmExporter.podLabelAllowlistRegex",
     (26, 7): "clusterPolicy gpuCluster draDriver operator.env operator.metrics hostPaths.kubeletRootDir",
 }
 _GONE = {

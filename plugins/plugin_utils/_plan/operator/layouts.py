@@ -151,7 +151,7 @@ class Layouts:
 
     def _choose_strategy(self) -> str:
         now = self._now
-        needs_mixed = any(wish.mig == mig.BALANCED or (wish.mig or "").count("x") > 1 for _, wish in self._wishes)
+        needs_mixed = any(wish.mig == mig.BALANCED or (wish.mig or "").count("x") > 1 for _node, wish in self._wishes)
         if at(now.asked, "mig.strategy") is None and (
             needs_mixed or (now.is_ours and at(now.stored, "mig.strategy") == "mixed")
         ):
@@ -189,7 +189,8 @@ class Layouts:
             # The state doesn't say which layout it is of.
             labels |= {MIG_LAYOUT: layout, MIG_STATE: None}
         if wish.method:
-            key, self._entries[key] = _sharing(wish, sorted(offered))
+            key, entry = _sharing(wish, sorted(offered))
+            self._entries[key] = entry
             labels |= {_SHARING: key} if key != node["labels"].get(_SHARING, _WHOLE) else {}
         # Sharing that isn't this run's to decide multiplies the counts by a number that it doesn't know.
         is_shared = _SHARING in node["labels"] or at(self._now.policy, "devicePlugin.config.default") not in (
@@ -239,7 +240,7 @@ class Layouts:
 
     def _configure_sharing(self) -> None:
         path = "devicePlugin.config.name"
-        is_wished = any(wish.replicas > 1 for _, wish in self._wishes) or any(
+        is_wished = any(wish.replicas > 1 for _node, wish in self._wishes) or any(
             _SHARING in each for each in self._patches.values()
         )
         if is_wished and self._is_taken(path, _SHARING_MAP, "Sharing"):
@@ -251,7 +252,7 @@ class Layouts:
 
     def _configure_mig(self) -> None:
         now, path = self._now, "migManager.config.name"
-        wished = {wish.mig for _, wish in self._wishes if wish.mig and wish.mig != mig.DISABLED}
+        wished = {wish.mig for _node, wish in self._wishes if wish.mig and wish.mig != mig.DISABLED}
         if wished and at(now.asked, "migManager.enabled", default=at(now.policy, "migManager.enabled")) is False:
             self.share.findings.append(
                 refusal(

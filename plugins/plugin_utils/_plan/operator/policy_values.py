@@ -30,7 +30,7 @@ _CHARTS_ALONE = (
 
 
 def _is_the_charts(path: str) -> bool:
-    section, _, key = path.partition(".")
+    section, _dot, key = path.partition(".")
     return path in _CHARTS_ALONE or (
         section == "operator" and bool(key) and key.partition(".")[0] not in _OPERATORS_FIELDS
     )

@@ -35,7 +35,7 @@ def _toolkit_env(now: Situation, needs: list[toolkit_env.Needs]) -> list[dict[st
 
 def _contradicts(values: dict[str, Any], path: str, required: Any) -> bool:
     """An empty value does too: Helm drops it, and the operator takes a missing switch for on."""
-    name, _, key = path.partition(".")
+    name, _dot, key = path.partition(".")
     section = values.get(name, {})
     return not isinstance(section, dict) or section.get(key, required) != required
 

@@ -1,0 +1,3 @@
+---
+hosts:
+  gpu-1: {control_plane: true, gpus: 2, driver: 580.178.04}
