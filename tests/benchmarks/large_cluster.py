@@ -34,4 +34,4 @@ def reading(count=1000):
             "cluster_info": ("ansible", "localhost", "-m", "gpuready.nvidia.cluster_info", "-a", kubeconfig),
             "site": ("ansible-playbook", *rerun),
         }
-        side_by_side(commands, rounds=3)
+        side_by_side(commands, rounds=3 if count <= 1000 else 1)

@@ -28,7 +28,7 @@ def of_hosts(count=8):
     print(f"{count} converged hosts, and no cluster")
     with _booted(_gpu_hosts(count)):
         playbook("site", "--forks=8", gpuready_batch_size="100%").succeeded()
-        side_by_side({"one ping": _ping(), "site": SITE}, rounds=5)
+        side_by_side({"one ping": _ping(), "site": SITE}, rounds=5 if count <= 16 else 1)
         calls = playbook("site", "-vvv").succeeded().output.count("Using module file")
         print(f"  module calls a host: {calls / count:g}")
 

@@ -110,7 +110,7 @@ def cri_frames(config):
 
 def cris_reply(frames):
     connection = mock.Mock(makefile=lambda _: io.BytesIO(frames))
-    with mock.patch.object(cri, "connected", lambda _: contextlib.nullcontext(connection)):
+    with mock.patch.object(cri, "connected", return_value=contextlib.nullcontext(connection)):
         return cri.loaded_runtimes("/none")
 
 
@@ -129,7 +129,7 @@ def dockers_config(content):
 
 
 def dockers_reply(content):
-    with mock.patch.object(sockets, "http_get", lambda *_: text(content)):
+    with mock.patch.object(sockets, "http_get", return_value=text(content)):
         return docker.loaded_runtimes("/none")
 
 

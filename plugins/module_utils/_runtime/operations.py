@@ -112,7 +112,7 @@ def _masked(text: str | None) -> str:
 
 
 def _configure(options: Options) -> dict[str, Any]:
-    found, _rest = _find(options)
+    found, _has_kubelet = _find(options)
     _check_program(found, options)
     if found["config_error"]:
         raise files.unusable(found["config"], f"{found['executable']} can't load it.", found["config_error"])
@@ -136,7 +136,7 @@ def _configure(options: Options) -> dict[str, Any]:
 
 
 def _repair(options: Options) -> dict[str, Any]:
-    found, _rest = _find(options)
+    found, _has_kubelet = _find(options)
     removals = [each["path"] for each in found["damage"] if each["is_removable"] and each["path"] in options["remove"]]
     backups = (
         commit(found, Change({}, removals=removals), options["timeout"])
