@@ -33,7 +33,7 @@ check: dev-tools ## Linters, types and unit tests
 	$(VENV)/ansible-lint --offline
 	$(VENV)/pytest tests/unit
 
-test: lab-tools ## Everything: check, the tests on the lab, and the molecule scenarios (root)
+test: lab-tools ## What CI runs: check, the tests on the lab, and the molecule scenarios (root)
 	$(MAKE) --jobs=2 test-files test-lab
 
 test-files: check

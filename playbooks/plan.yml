@@ -15,12 +15,11 @@
 
     - name: Do nothing if they choose none
       ansible.builtin.meta: end_play
-      when: __gpu_plan_tagged.parts is falsy
+      when: __gpu_plan_tagged.chosen is falsy
 
     - name: Make the plan
       ansible.builtin.import_role:
         name: gpuready.nvidia.gpu_plan
         rolespec_validate: false
       vars:
-        __gpu_plan_parts: "{{ __gpu_plan_tagged.parts }}"
-        __gpu_plan_wants_cluster: true
+        __gpu_plan_skipped: "{{ __gpu_plan_tagged.left_out }}"

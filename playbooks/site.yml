@@ -16,7 +16,7 @@
 
     - name: Do nothing if they choose none
       ansible.builtin.meta: end_play
-      when: __gpu_plan_tagged.parts is falsy
+      when: __gpu_plan_tagged.chosen is falsy
 
     - name: Make the plan
       ansible.builtin.import_role:
@@ -24,8 +24,7 @@
         tasks_from: plan
         rolespec_validate: false
       vars:
-        __gpu_plan_parts: "{{ __gpu_plan_tagged.parts }}"
-        __gpu_plan_wants_cluster: true
+        __gpu_plan_skipped: "{{ __gpu_plan_tagged.left_out }}"
 
     - name: Keep a running operator's driver off the hosts that get their own
       ansible.builtin.include_role:
@@ -37,18 +36,17 @@
         - __gpu_plan_fleet.hosts_pending and __gpu_plan_fleet.cluster.work.hold_nodes is defined
         - not __gpu_plan_fleet.cluster.is_first_install and not ansible_check_mode
 
-    - name: Tell the next play which host has the plan
+    - name: Leave the batches where the next play can choose its hosts by them
       ansible.builtin.set_fact:
-        __gpu_plan_holder: "{{ inventory_hostname }}"
-      delegate_to: localhost
+        __gpu_plan_due: "{{ __gpu_plan_fleet.batches }}"
+      delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
       delegate_facts: true
       run_once: true
+      when: __gpu_plan_fleet.batches | length > 0
 
 - name: Change one host, then the others in batches
   vars:
-    __gpu_plan_batches: >-
-      {{ hostvars[hostvars.localhost.__gpu_plan_holder | default('localhost')].__gpu_plan_fleet.batches
-      | default([]) or [['!all']] }}
+    __gpu_plan_batches: "{{ hostvars.localhost.__gpu_plan_due | default([]) or [['!all']] }}"
   hosts: "{{ __gpu_plan_batches | flatten }}"
   serial: "{{ __gpu_plan_batches | map('length') | list }}"
   gather_facts: false
@@ -98,18 +96,26 @@
   tasks:
     - name: Do nothing if the tags chose no part
       ansible.builtin.meta: end_play
-      when: __gpu_plan_tagged.parts is falsy
+      when: __gpu_plan_tagged.chosen is falsy
 
-    - name: Decide again, from the hosts as they now are
-      ansible.builtin.include_role:
-        name: gpuready.nvidia.gpu_plan
-        tasks_from: decide
-        rolespec_validate: false
-      vars:
-        __gpu_plan_parts: "{{ __gpu_plan_fleet.parts }}"
-        __gpu_plan_after: hosts
+    - name: Go on from the hosts' changes
       run_once: true
       when: __gpu_plan_fleet.batches | length > 0
+      block:
+        - name: Leave no batch for a later import of this playbook
+          ansible.builtin.set_fact:
+            __gpu_plan_due: []
+          delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
+          delegate_facts: true
+
+        - name: Decide again, from the hosts as they now are
+          ansible.builtin.include_role:
+            name: gpuready.nvidia.gpu_plan
+            tasks_from: decide
+            rolespec_validate: false
+          vars:
+            __gpu_plan_skipped: "{{ __gpu_plan_tagged.left_out }}"
+            __gpu_plan_after: hosts
 
     - name: Carry out the cluster's steps
       block:

@@ -37,6 +37,7 @@ def _of_an_upgrade(seen: Observed, parts: list[str]) -> dict[str, Any]:
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
         "parts": {"type": "list", "choices": [*PARTS, UPGRADE], "required": True},
+        "skipped": {"type": "list", "choices": list(PARTS), "default": []},
         "after": {"type": "str", "choices": ["nothing", "hosts", "round"], "required": True},
     }
 
@@ -57,7 +58,7 @@ class ActionModule(ControllerAction):
             self._loader.cleanup_all_tmp_files()
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        after, parts = arguments["after"], arguments["parts"]
+        after, parts, skipped = arguments["after"], arguments["parts"], arguments["skipped"]
         seen = (
             observed.everything(variables, variables["ansible_play_batch"])
             if after == "nothing"
@@ -65,12 +66,14 @@ class ActionModule(ControllerAction):
         )
         seen = files.loaded(seen, partial(self._read, variables)) if "operator" in parts else seen
         if after == "nothing":
-            return _of_an_upgrade(seen, parts) if UPGRADE in parts else dict(fleet.plan(seen, parts))
+            return _of_an_upgrade(seen, parts) if UPGRADE in parts else dict(fleet.plan(seen, parts, skipped))
         if after == "hosts" and UPGRADE not in parts:
-            return dict(fleet.plan(seen, parts))
+            return dict(fleet.plan(seen, parts, skipped))
         last = observed.registered(variables, "__gpu_plan_fleet")
         seen = steady(seen) if UPGRADE in parts else seen
-        plan = fleet.plan(replace(seen, earlier=last["cluster"]) if after == "round" else seen, parts)
+        plan = fleet.plan(
+            replace(seen, earlier=last["cluster"]) if after == "round" else seen, parts, last["skipped_parts"]
+        )
         if plan["refused"] or (after == "round" and (not plan["cluster"] or plan["hosts_pending"])):
             # The table is made from the last plan that had the hosts in it.
             return {

@@ -29,7 +29,7 @@ class ActionModule(ControllerAction):
         codes = dict.fromkeys([*faults, *(each["code"] for each in findings if each["code"] == "reboot-due")])
         subjects = names(table.unsuccessful()) or "the cluster"
         message = f"Not ready: {subjects} ({', '.join(codes) or 'see the failed task above'})."
-        failure = message if faults or table.unsuccessful() else None
+        failure = message if faults or table.unsuccessful() or variables.get("__gpu_operator_is_unfinished") else None
         return {**shown, **outcome(table.as_data(), findings, failure, variables["ansible_play_batch"])}
 
     def _of_an_upgrade(self, run: Run, upgrade: UpgradePlan, variables: dict[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,11 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._plan.model import PARTS
 from ..plugin_utils._plan.tags import chosen_parts
 
 
 class ActionModule(ControllerAction):
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        return {"parts": chosen_parts(self._task.tags, variables["ansible_run_tags"], variables["ansible_skip_tags"])}
+        chosen = chosen_parts(self._task.tags, variables["ansible_run_tags"], variables["ansible_skip_tags"])
+        return {"chosen": chosen, "left_out": [part for part in PARTS if part not in chosen]}

@@ -12,7 +12,7 @@ import tempfile
 from ._diagnosis.finding import Failure, Finding, error
 from ._host.system import System
 
-_WRITTEN_TO = ("/", "/boot", "/etc", "/tmp", "/usr", "/var/cache", "/var/lib", "/var/log")
+_WRITTEN_TO = ("/", "/tmp", "/usr", "/var/cache", "/var/lib")
 _NO_ROOM_BYTES = 4 * 2**20
 
 

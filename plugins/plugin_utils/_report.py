@@ -139,7 +139,7 @@ class Table:
             return ("would change", True) if self._run.check_mode else ("not reached", False)
         if host["reboot_due"]:
             return "reboot due", self._run.check_mode
-        if "operator" not in host["parts"]:
+        if "operator" in self._run.plan["skipped_parts"]:
             return "tagged parts done", True
         return self._node_result(host["node"]) if host["node"] else ("host ready, no cluster", True)
 

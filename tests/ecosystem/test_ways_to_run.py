@@ -37,6 +37,6 @@ def test_ansible_runner_gets_the_report_even_of_a_run_that_fails(tmp_path):
 
     events = [json.loads(each.read_text()) for each in tmp_path.glob("artifacts/*/job_events/*.json")]
     (last,) = (each["event_data"] for each in events if each["event"] == "playbook_on_stats")
-    hosts = last["artifact_data"]["gpuready_report"]["hosts"]
+    hosts = last["artifact_data"]["gpuready_last_report"]["hosts"]
     assert {name: each["succeeded"] for name, each in hosts.items()} == {"gpu-1": True, "gone-1": False}
     assert any("HOST " in each.get("stdout", "") for each in events), ran

@@ -43,7 +43,9 @@ class Trial:
     def _changes(self):
         found = states.differences(self._before, states.of_host(self.host.name))
         # A backup's name has the time in it.
-        return {key: after for key, (_, after) in found.items() if "/backups/" not in key}
+        return {
+            key: "(gone)" if after is None else after for key, (_, after) in found.items() if "/backups/" not in key
+        }
 
     def undisturbed(self):
         began = time.monotonic()
@@ -74,10 +76,10 @@ class Trial:
     def _interrupted(self, fault, reference):
         """Returns how the run ended."""
         self.running = self._start(gpuready_package_lock_timeout=3)
-        time.sleep(self.random.uniform(0.1, 0.95) * reference.seconds)
+        time.sleep(self.random.uniform(0.1, 0.85) * reference.seconds)
         if self.running.has_ended():
             self.running.result().succeeded()
-            return "over before it"
+            return "missed"
         with fault(self):
             if fault is kinds.controller_killed:
                 return "killed"
@@ -100,7 +102,8 @@ class Trial:
         assert not damage, damage
 
         second = self._start().result().succeeded()
-        assert second.results[self.host.name] in ("proven", "proven earlier", "host ready, no cluster"), second
+        converged = ("proven", "proven earlier") if self.control_plane else ("host ready, no cluster",)
+        assert second.results[self.host.name] in converged, second
         apart = states.differences(reference.changes, self._changes())
         assert not apart, f"it ends unlike an undisturbed run: {apart}"
         assert not self._dead_runtime()

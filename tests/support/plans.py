@@ -138,5 +138,5 @@ def observed(*members, **facts):
     return Observed(list(members), members[0].settings, installed=installed, **facts)
 
 
-def plan(*members, parts=PARTS, **facts):
-    return fleet.plan(observed(*members, **facts), parts)
+def plan(*members, parts=PARTS, skipped=(), **facts):
+    return fleet.plan(observed(*members, **facts), parts, skipped)

@@ -6,6 +6,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.tags import chosen_parts
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._report import Run, Table
 
+from support.fleets import bare, first_run, later_run, serving
 from support.plans import cluster, converged, member, observed
 
 SOME = [parts for count in (1, 2, 3) for parts in itertools.combinations(PARTS, count)]
@@ -19,6 +20,7 @@ SOME = [parts for count in (1, 2, 3) for parts in itertools.combinations(PARTS, 
         ([], ["all"], ["gpu_operator", "dns"], ["driver", "toolkit", "runtime"]),
         ([], ["dns"], [], []),
         ([], ["always"], [], []),
+        ([], ["all"], ["all"], []),
         (["gpus"], ["gpus"], ["nvidia_driver"], ["toolkit", "runtime", "operator"]),
         (["gpus", "never"], ["all"], [], []),
         (["gpus", "never"], ["gpus"], [], list(PARTS)),
@@ -28,12 +30,29 @@ def test_tags_choose_as_they_would_among_tasks(inherited, run, skip, parts):
     assert chosen_parts(["always", *inherited], run, skip) == parts
 
 
-@pytest.mark.parametrize("parts", SOME, ids="+".join)
-def test_no_choice_of_parts_plans_anothers_work_or_claims_a_proof(parts):
+@pytest.mark.parametrize("skipped", SOME, ids="+".join)
+def test_a_skipped_part_gets_no_work_and_no_proof_is_claimed(skipped):
     fresh, done = (observed(host, cluster=cluster()) for host in (member(), converged()))
 
-    assert set(fleet.plan(fresh, parts)["hosts"]["gpu-1"]["work"]) <= set(parts)
-    planned = fleet.plan(done, parts)
-    assert bool(planned["cluster"]) == bool({"runtime", "operator"} & set(parts))
+    assert not set(fleet.plan(fresh, PARTS, skipped)["hosts"]["gpu-1"]["work"]) & set(skipped)
+    planned = fleet.plan(done, PARTS, skipped)
+    assert bool(planned["cluster"]) == ("operator" not in skipped)
     result = Table(Run(done, planned)).as_data()["gpu-1"]["result"]
-    assert result == ("not reached" if "operator" in parts else "tagged parts done")
+    assert result == ("tagged parts done" if "operator" in skipped else "not reached")
+
+
+def test_tags_give_no_host_a_driver_that_the_operator_is_to_supply():
+    planned = first_run(bare(), skipped=["operator"])
+
+    assert (planned["hosts"]["gpu-1"]["steps"], planned["cluster"]) == ([], None)
+
+
+def test_a_running_operator_is_still_kept_off_a_host_that_gets_its_own_driver():
+    host = bare(gpuready_driver_owner="host")
+
+    planned = later_run(host, nodes=[serving(host, resources={})], skipped=["toolkit", "runtime", "operator"])
+
+    assert "driver" in planned["hosts"]["gpu-1"]["work"]
+    assert planned["cluster"]["work"] == {
+        "hold_nodes": {"nodes": {"gpu-1": {"labels": {"nvidia.com/gpu.deploy.driver": "false"}}}}
+    }

@@ -151,7 +151,9 @@ def test_a_request_isnt_repeated_without_patience_or_without_an_outage(server, a
     assert raised.value.status == status
 
 
-def test_a_refused_eviction_is_no_outage():
+def test_a_refused_eviction_or_a_webhook_that_is_down_is_no_outage():
+    assert codes(ApiFailure(500, "PATCH /api/v1/nodes/a", "failed calling webhook").findings) == ["api-rejected"]
+    assert not ApiFailure(500, "PATCH /api/v1/nodes/a", "failed calling webhook").is_outage
     assert not ApiFailure(500, "POST /api/v1/namespaces/a/pods/b/eviction", "two budgets").is_outage
 
 

@@ -29,6 +29,7 @@ class Outcome:
 class Batch:
     def __init__(self, api: Api, cluster: Cluster, nodes: list[str], using: gpu_pod.Template) -> None:
         self._api, self._cluster, self._nodes, self._using = api, cluster, nodes, using
+        self._read_twice: set[str] = set()
         self._folder = f"/api/v1/namespaces/{cluster.namespace}/pods"
         self._selector = f"{gpu_pod.NODE_LABEL} in ({','.join(map(gpu_pod.node_key, nodes))})"
 
@@ -60,6 +61,10 @@ class Batch:
         ended = phase in ("Succeeded", "Failed")
         if ended:
             now.logs |= logs.read(self._api, [pod])
+            log = objects.field(now.logs, objects.name(pod), "current", default=logs.UNREADABLE)
+            if log.startswith(logs.UNREADABLE) and node not in self._read_twice:
+                self._read_twice.add(node)  # the API server may have gone just then
+                return None
         found = gpu_pod.fault(now, pod)
         if found is None:
             return Outcome("proven", gpus=gpu_pod.gpus_listed(now.logs[objects.name(pod)]["current"]))

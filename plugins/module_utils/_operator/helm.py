@@ -16,9 +16,7 @@ from .._host.system import Output, run
 
 CHART = "gpu-operator"
 RETRY_KEY = "gpureadyRetry"  # a value that only makes kubernetes.core run Helm again on a failed release
-_NO_SERVER = re.compile(
-    r"cluster unreachable|connection (refused|reset)|unable to handle the request|: (unexpected )?EOF"
-)
+_NO_SERVER = re.compile(r"connection (refused|reset)|i/o timeout|unable to handle the request|: (unexpected )?EOF")
 
 
 class Release(TypedDict):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any
 
@@ -55,7 +56,7 @@ class Transaction:
         self._before = set(manager.installed())
         # What the install is to add. An interrupted one's packages are here already, and still count as ours.
         self._planned = set((self._earlier or {}).get("planned", []))
-        self._has_begun = False
+        self._has_begun = self._is_in_place = False
 
     def _record(self, entry: dict[str, Any] | None) -> None:
         record.write({**self._parts, self._part: entry})
@@ -117,8 +118,17 @@ class Transaction:
             confirm_module(version, installed)
         require(installed, self._part, f"{manager.program} failed.")
         holds = self._hold(version) if request["hold"] else []
+        self._is_in_place = True
         self._record({**self._entry(packages=[*self._added()], holds=holds), "complete": True, "version": version})
         return pinned
+
+    def _forget(self) -> None:
+        earlier = self._earlier or {}
+        # An interrupted first install's repositories would otherwise stay, with nothing to say that they are ours.
+        if not earlier.get("complete") and not earlier.get("packages"):
+            for path in filter(System().exists, earlier.get("files", [])):
+                _files.replace(path, None)
+        self._record(earlier if earlier.get("complete") else None)
 
     def _undo(self) -> str:
         """Compilers and headers stay: something that was upgraded may need them by now."""
@@ -128,19 +138,21 @@ class Transaction:
         self._manager.unprepare()
         self._sources.undo()
         if self._has_begun:
-            self._record(self._earlier if self._earlier and self._earlier.get("complete") else None)
+            self._forget()
         return "The new packages were removed again." if new else ""
 
     def _give_up(self, found: Finding) -> str:
-        """Undoes what it can, and tells what. If packages stay, the record lets the next run carry on."""
+        """Undoes what it can, and tells what. Where packages stay, the record lets the next run carry on."""
         try:
-            if found["code"] != "package-lock-busy":
+            if found["code"] != "package-lock-busy" and not self._is_in_place:
                 return self._undo()
-            if not self._has_begun:
-                self._sources.undo()  # nothing has recorded them yet
-            return ""
         except (Failure, OSError):
-            return "It couldn't all be undone; the next run carries on."
+            pass
+        if self._has_begun:
+            return "The next run carries on from here."
+        with contextlib.suppress(OSError):
+            self._sources.undo()  # nothing has recorded them yet
+        return ""
 
     def _with_root_cause(self, found: Finding) -> Finding:
         """A repository that doesn't answer looks like one that lacks the packages, and a full disk like either."""

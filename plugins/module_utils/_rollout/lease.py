@@ -41,10 +41,13 @@ def _write(api: Api, seen: Object | None, rollout: str) -> None:
     except ApiFailure as failure:
         if failure.status != 409:
             raise
-        raise in_progress(_holder(api.find(_PATH))) from None
+        # A write whose answer was lost is sent again, and then meets itself.
+        if (holder := _holder(api.find(_PATH))) != rollout:
+            raise in_progress(holder) from None
 
 
 def _renew_at_each_pulse(api: Api, pulse: str, rollout: str) -> None:
+    api.patience = 0  # the next pulse tries again, and a long request would miss the pulses
     touched = os.path.getmtime(pulse)
     while time.time() - touched < _ABANDONED_SECONDS:
         time.sleep(0.5)

@@ -46,6 +46,15 @@ def without_operator(cluster: Summary, owners: Owners, lead: str) -> ClusterPlan
     return {**_idle(lead), "steps": list(create), "create": list(create.values())}
 
 
+def only_holding(operator: OperatorPlan, lead: str) -> ClusterPlan | None:
+    """Where tags leave the operator out, it must still be kept off a host that gets its own driver."""
+    hold = operator.driver_labels.work.get("hold_nodes")
+    if not hold or operator.now.is_first_install:
+        return None
+    steps = [f"keep the operator's pods off {names(list(hold['nodes']))} for now"]
+    return {**_idle(lead), "steps": steps, "work": {"hold_nodes": hold}}
+
+
 def _rounds(observed: Observed) -> list[list[str]]:
     return [*observed.earlier["rounds"], observed.earlier["steps"]] if observed.earlier else []
 
@@ -84,7 +93,7 @@ def _installing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str
         "create": [*planned["create"], *installer.create()],
         "work": work,
         "helm": helm,
-        "settle": [name for name in expected if name in now.in_service] if operator.postpones_move else [],
+        "settle": [name for name in expected if name in now.serving] if operator.postpones_move else [],
         "nfd_release": helm["release_name"] if helm and awaits_nfd else None,
         "is_installing": True,
         "is_last": False,
@@ -100,7 +109,7 @@ def _finishing(planned: ClusterPlan, operator: OperatorPlan, expected: list[str]
         work["await_gpu_nodes"] = _awaiting(now, PRESENT, list(work["release_nodes"]["nodes"]))
     if unknown := operator.layouts.unknown:
         work["await_gpu_models"] = _awaiting(now, layouts.PRODUCT, unknown)
-    return {**planned, "work": work, "layouts": operator.layouts.batches(expected), "is_last": not unknown}
+    return {**planned, "work": work, "layouts": operator.layouts.batches(set(expected)), "is_last": not unknown}
 
 
 def _unsettled(operator: OperatorPlan, fingerprints: dict[str, str]) -> list[str]:
@@ -128,7 +137,7 @@ def plan(operator: OperatorPlan, fingerprints: dict[str, str], lead: str) -> tup
     unproven = expected if reaches_all else _unsettled(operator, fingerprints)
     prove = {"auto": unproven, "always": expected, "never": []}[now.settings["gpu_operator_test"]]
     wait_for = expected if unproven or steps else []
-    repair = repairs.share(now, [name for name in expected if not operator.layouts.changes(name)])
+    repair = repairs.share(now, {name for name in expected if not operator.layouts.changes(name)})
     steps += [*repair.steps, *([f"wait for GPUs on {names(wait_for)}"] if wait_for else [])]
     steps += [f"run a test pod on {names(prove)}"] if prove else []
     steps += [] if expected else ["find the GPU nodes, wait for their GPUs, and prove them"]

@@ -23,6 +23,12 @@ HOSTS_LEFT_BEHIND = error(
     cause="Now that the operator is in place, some hosts have steps that the first plan couldn't foresee.",
     remedy="Run again.",
 )
+_REPAIR_CUT_OFF = error(
+    "owner-conflict",
+    "cluster",
+    cause="A repair was cut off, and without its ClusterPolicy nobody can tell who supplies the drivers.",
+    remedy="Run again with the tag gpu_operator.",
+)
 
 
 def wrong_cluster(observed: Observed) -> Finding:
@@ -92,10 +98,11 @@ def _nodes(observed: Observed) -> dict[str, str]:
     return {**observed.nodes, **(nodes_of(unplaced, observed.cluster["nodes"]) if observed.cluster else {})}
 
 
-def _refused(play: list[str], parts: Collection[str], findings: list[Finding]) -> Plan:
+def _refused(play: list[str], parts: Collection[str], skipped: Collection[str], findings: list[Finding]) -> Plan:
     return {
         "members": play,
         "parts": list(parts),
+        "skipped_parts": list(skipped),
         "hosts": {},
         "cluster": None,
         "batches": [],
@@ -142,14 +149,18 @@ def _fingerprints(members: dict[str, Member], hosts: dict[str, HostPlan]) -> dic
     }
 
 
-def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
+def plan(given: Observed, parts: Collection[str] = PARTS, skipped: Collection[str] = ()) -> Plan:
+    """The `skipped` parts are decided like the others, so that tags change no owner, but they get no steps."""
     play = [member.name for member in given.members]
     faults = malformed(given) if "operator" in parts else []
     if errors(given.findings) or faults:
-        return _refused(play, parts, [*given.findings, *given.file_faults, *faults])
+        return _refused(play, parts, skipped, [*given.findings, *given.file_faults, *faults])
     is_installed = given.release or at(given.installed, f"openshift.packages.{GPU_OPERATOR}.subscription")
     if given.cluster and not given.cluster["operator"] and given.installed.get("has_saved_policy") and is_installed:
-        return {**_refused(play, parts, given.findings), "refused": False, "cluster": cluster.restoring(given, play[0])}
+        if "operator" in skipped:
+            return _refused(play, parts, skipped, [_REPAIR_CUT_OFF])
+        restoring = cluster.restoring(given, play[0])
+        return {**_refused(play, parts, skipped, given.findings), "refused": False, "cluster": restoring}
     observed = with_nodes_for_hosts(given)
     nodes = _nodes(observed)
     summary = observed.cluster if nodes or observed.has_unseen_nodes else None
@@ -158,7 +169,7 @@ def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
     findings = [*observed.findings, *observed.file_faults, *_scope_findings(observed, nodes, parts)]
     findings += operator.findings() if operator else []
     if errors(findings):
-        return _refused(play, parts, findings)
+        return _refused(play, parts, skipped, findings)
 
     if operator:
         owners = {node: operator.owners_of(node) for node in operator.now.node_owners}
@@ -168,18 +179,22 @@ def plan(given: Observed, parts: Collection[str] = PARTS) -> Plan:
             if summary
             else {}
         )
-    hosts, of_hosts = _hosts(observed, nodes, owners, parts)
+    hosts, of_hosts = _hosts(observed, nodes, owners, [part for part in parts if part not in skipped])
     fingerprints = _fingerprints(members, hosts)
     lead = members[next(iter(fingerprints))].name if fingerprints and not given.is_cluster_only else play[0]
     in_cluster = None
-    if operator and (fingerprints or observed.has_unseen_nodes):
+    if operator and "operator" in skipped:
+        has_driver_work = any("driver" in each["work"] for each in hosts.values())
+        in_cluster = cluster.only_holding(operator, lead) if has_driver_work else None
+    elif operator and (fingerprints or observed.has_unseen_nodes):
         in_cluster, of_cluster = cluster.plan(operator, fingerprints, given.earlier["lead"] if given.earlier else lead)
         findings += of_cluster
-    elif summary and fingerprints and "runtime" in parts:
+    elif summary and fingerprints:
         in_cluster = cluster.without_operator(summary, owners[next(iter(fingerprints))], lead)
     return {
         "members": play,
         "parts": list(parts),
+        "skipped_parts": list(skipped),
         "hosts": hosts,
         "cluster": in_cluster,
         "batches": batches(observed, nodes, {name for name, each in hosts.items() if each["steps"]}),

@@ -150,6 +150,7 @@ class ClusterPlan(TypedDict):
 
 class Plan(TypedDict):
     parts: list[str]
+    skipped_parts: list[str]  # those of them that tags leave out
     members: list[str]  # the play's hosts, which in a cluster-only run aren't the keys of `hosts`
     hosts: dict[str, HostPlan]
     cluster: ClusterPlan | None

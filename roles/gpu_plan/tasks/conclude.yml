@@ -5,10 +5,11 @@
     gpuready_report: "{{ __gpu_plan_outcome.report }}"  # noqa: var-naming[no-role-prefix]
   run_once: true
 
+# By another name, since AWX hands it to a workflow's next job as an extra variable, which outranks any fact.
 - name: Leave it for AWX and for callbacks
   ansible.builtin.set_stats:
     data:
-      gpuready_report: "{{ gpuready_report }}"
+      gpuready_last_report: "{{ __gpu_plan_outcome.report }}"
     aggregate: false
   run_once: true
 

@@ -1,5 +1,5 @@
 ---
-# A role that is used alone narrows this to its own part, and so do tags.
+# A role that is used alone narrows this to its own part.
 __gpu_plan_parts: [driver, toolkit, runtime, operator]
 __gpu_plan_wants_cluster: >-
   {{ 'operator' in __gpu_plan_parts or ('runtime' in __gpu_plan_parts and __gpu_plan_survey.wants_class) }}

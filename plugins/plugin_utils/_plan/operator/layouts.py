@@ -208,7 +208,7 @@ class Layouts:
         is_mps = _SHARING in labels and any(
             str(each).startswith("mps") for each in (labels[_SHARING], node["labels"].get(_SHARING))
         )
-        is_in_use = node["name"] in self._now.in_service or (MIG_LAYOUT in labels and _is_divided_by_hand(node, member))
+        is_in_use = node["name"] in self._now.serving or (MIG_LAYOUT in labels and _is_divided_by_hand(node, member))
         if (MIG_LAYOUT in labels or is_mps) and is_in_use and not member.settings["gpuready_allow_disruption"]:
             cause = "A change of MIG layout, or to or from MPS, takes the GPUs from the pods that have them."
             yield error(
@@ -299,7 +299,7 @@ class Layouts:
     def batches(self, chosen: Collection[str]) -> list[Batch]:
         """Nodes that aren't in service change together. The others follow, one first."""
         now, changing = self._now, [name for name in self._patches if name in chosen]
-        serving = set(now.in_service)
+        serving = now.serving
         idle = [name for name in changing if name not in serving]
         groups = [
             idle,

@@ -69,6 +69,7 @@ class Situation:
         self.installed_version = observed.installed_version
         offering = [node["name"] for node in cluster["nodes"] if node["resources"]]
         self.in_service = observed.earlier["in_service"] if observed.earlier else offering
+        self.serving = set(self.in_service)
         self.nodes = ownership.gpu_nodes(observed, cluster, members)
         self.owners = ownership.decide(observed, cluster, members, version)
         self.node_owners = ownership.by_node(observed, cluster, members, self.owners, version)
