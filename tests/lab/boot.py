@@ -5,6 +5,7 @@ import shutil
 import socket
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -71,7 +72,9 @@ def main(name, *lab_cgroups):
     for each in lab.hosts:
         host.boot(each, [Path(cgroup) for cgroup in lab_cgroups])
     site.serve()
-    wait_until(lambda: all(answers_ssh(each) for each in lab.hosts), "every host to answer SSH")
+    # Each only until it answers, as sshd shuts out a client that keeps connecting and never logs in.
+    for each in lab.hosts:
+        wait_until(partial(answers_ssh, each), f"{each.name} to answer SSH")
     if lab.control_plane:
         cluster.wait_for_nodes(lab)
     paths.READY.touch()

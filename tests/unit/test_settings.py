@@ -60,6 +60,7 @@ def test_bad_values_are_named(name, value, cause):
 
 def test_a_misspelt_variable_is_a_warning():
     assert resolve(gpuready_alow_disruption=True)[1][0]["remedy"] == "Did you mean gpuready_allow_disruption?"
+    assert resolve(GPU_OPERATOR_TIMEOUT=1)[1][0]["remedy"] == "Did you mean gpu_operator_timeout?"
     assert resolve(gpu_operator_team="ours")[1] == []
 
 

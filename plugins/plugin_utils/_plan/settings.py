@@ -22,6 +22,7 @@ Settings = dict[str, Any]
 
 _ROLES = Path(__file__).parents[3] / "roles"
 _PLAY_VARIABLES = ("gpuready_hosts",)
+_PREFIXES = ("gpuready_", "gpu_operator_", "gpu_doctor_", "gpu_upgrade_", "gpu_uninstall_", "nvidia_")
 _OF_EACH_NODE = (
     "gpu_operator_mig_layout",
     "gpu_operator_time_slices",
@@ -175,11 +176,8 @@ def _invalid(subject: str, cause: str) -> Finding:
 def _misspelt(names: Iterable[str], host: str) -> Iterable[Finding]:
     known = [*specs(), *_PLAY_VARIABLES]
     for name in names:
-        ours = (
-            name.startswith(("gpuready_", "gpu_operator_", "gpu_doctor_", "gpu_upgrade_", "gpu_uninstall_", "nvidia_"))
-            and name not in known
-        )
-        if ours and (close := difflib.get_close_matches(name, known, 1, 0.9)):
+        is_ours = name.lower().startswith(_PREFIXES) and name not in known
+        if is_ours and (close := difflib.get_close_matches(name.lower(), known, 1, 0.9)):
             yield warning("setting-unknown", host, cause=f"{name} has no effect.", remedy=f"Did you mean {close[0]}?")
 
 
