@@ -15,7 +15,8 @@ from ..plugin_utils._doctor import bundle, collection, page, report
 from ..plugin_utils._plan import observed
 
 _SEVERITIES = ("error", "warning", "info")
-_MOST_SHOWN, _LINES_EACH = 10, 4
+_MOST_SHOWN = 10
+_LINES_EACH = 4
 
 
 def _judge_stored(path: str) -> tuple[report.Report, str]:

@@ -18,7 +18,10 @@ extends_documentation_fragment:
   - gpuready.nvidia._cluster
 """
 
-EXAMPLES = "# Only the collection's own roles call it."
+EXAMPLES = r"""
+- name: Gather the evidence, as gpu_doctor does
+  gpuready.nvidia._cluster_evidence:
+"""
 
 from ..module_utils._cluster import evidence, summary
 from ..module_utils._cluster.api import run_module

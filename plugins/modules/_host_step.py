@@ -17,7 +17,12 @@ options:
   work: {description: Its arguments from the plan., type: dict, required: true}
 """
 
-EXAMPLES = "# Only the collection's own roles call it."
+EXAMPLES = r"""
+- name: Take a step, as nvidia_driver does
+  gpuready.nvidia._host_step:
+    step: reload
+    work: "{{ __nvidia_driver_work.mend.reload }}"
+"""
 
 import os
 from typing import Any

@@ -20,7 +20,11 @@ options:
   has_answered: {description: "Whether the API has answered in this run, so that its silence is an outage.", type: bool, default: false}
 """
 
-EXAMPLES = "# Only the collection's own roles call it."
+EXAMPLES = r"""
+- name: Take a step, as gpu_operator does
+  gpuready.nvidia._operator:
+    step: await_operator
+"""
 
 from typing import Any
 

@@ -19,7 +19,13 @@ options:
   lock_timeout: {description: Seconds to wait for the package lock., type: int, required: true}
 """
 
-EXAMPLES = "# Only the collection's own roles call it."
+EXAMPLES = r"""
+- name: Install, as nvidia_driver does
+  gpuready.nvidia._packages:
+    manager: apt
+    request: "{{ __nvidia_driver_work.packages.request }}"
+    lock_timeout: 300
+"""
 
 import os
 from typing import Any

@@ -28,7 +28,12 @@ options:
   expected: {description: What the daemon must then say., type: dict}
 """
 
-EXAMPLES = "# Only the collection's own roles call it."
+EXAMPLES = r"""
+- name: Configure Docker, as nvidia_runtime does
+  gpuready.nvidia._runtime:
+    operation: configure
+    wish: "{{ __nvidia_runtime_work.wish }}"
+"""
 
 from typing import Any
 
