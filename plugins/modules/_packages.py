@@ -33,6 +33,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._diagnosis.finding import Failure
+from ..module_utils._maintenance.locks import await_earlier_step
 from ..module_utils._packages.download import download
 from ..module_utils._packages.managers import MANAGERS, manager_for
 from ..module_utils._packages.replacement import Replacement
@@ -58,6 +59,8 @@ def main() -> None:
     module = AnsibleModule(options, supports_check_mode=True)
     request = module.params["request"]
     os.environ.update(module.params["proxy"])
+    if not module.check_mode:
+        await_earlier_step()
     try:
         way = Replacement if request["replaces"] else Transaction
         installed = {} if module.check_mode else way(manager_for(module.params), download).run()

@@ -42,6 +42,8 @@ class Trial:
 
     def _changes(self):
         found = states.differences(self._before, states.of_host(self.host.name))
+        if RECORD in found:
+            found[RECORD] = (None, json.loads(sh(self.host.name, f"cat {RECORD}")))
         # A backup's name has the time in it.
         return {
             key: "(gone)" if after is None else after for key, (_, after) in found.items() if "/backups/" not in key
@@ -68,9 +70,7 @@ class Trial:
     def _half_written(self, reference):
         """Each file is as it was, or as it is to be. Only the two that list packages grow in steps."""
         changes = self._changes()
-        if changes.pop(RECORD, None):
-            json.loads(sh(self.host.name, f"cat {RECORD}"))
-        files = {key: each for key, each in changes.items() if key.startswith("/") and "dnf's holds" not in key}
+        files = {key: each for key, each in changes.items() if key[0] == "/" and key not in (RECORD, "/dnf's holds")}
         return [f"half written: {key}" for key, each in files.items() if each != reference.changes.get(key)]
 
     def _interrupted(self, fault, reference):

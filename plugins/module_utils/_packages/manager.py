@@ -19,7 +19,9 @@ from .request import Repository, Request
 _LOCKED = re.compile(
     r"Could not get lock|Unable to (acquire|lock)|lock(ed)? (by|is held)|was locked|management is locked|exit_on_lock"
 )
-_UNREACHABLE = re.compile(r"(?m)^.*(?:Failed to (?:fetch|download)|Cannot download|Skipping repository).*")
+UNREACHABLE = re.compile(
+    r"(?m)^.*(?:Failed to (?:fetch|download)|Cannot download|Skipping repository|Download \(curl\) error).*"
+)
 _LONGEST_SECONDS = 3 * 3600  # modules for several kernels, on a small machine
 
 Mode = Literal["simulate", "download", "install"]
@@ -45,7 +47,7 @@ class Manager(ABC):
                     error("package-lock-busy", self.program, cause=cause, remedy=remedy, evidence=[output.text[-500:]])
                 )
             time.sleep(1)
-        self.unreachable += _UNREACHABLE.findall(output.text)
+        self.unreachable += UNREACHABLE.findall(output.text)
         return output
 
     def prepare(self) -> Output:

@@ -12,7 +12,7 @@ from .._diagnosis.finding import Failure, Finding, error
 from .._host import dkms, kernels, record
 from .._host.system import Output, System, run
 from .._versions import upstream
-from .manager import Manager
+from .manager import UNREACHABLE, Manager
 from .names import is_nvidias
 from .resolution import conflict, resolve
 from .sources import Download, Sources, broken
@@ -160,7 +160,8 @@ class Transaction:
             return _files.disk_full(self._part, f"Full: {', '.join(full)}", found["cause"], *found["evidence"])
         # The request's own repositories have answered by now, and headers come from none of them.
         lacks = ["kernel-headers-unavailable", *([] if self._request["repositories"] else ["package-version-conflict"])]
-        if found["code"] not in lacks or not self._manager.unreachable:
+        is_a_download = found["code"] == "package-install-failed" and UNREACHABLE.search("\n".join(found["evidence"]))
+        if not is_a_download and (found["code"] not in lacks or not self._manager.unreachable):
             return found
         cause = f"A repository didn't answer. {found['cause']}"
         return broken(self._part, cause, *self._manager.unreachable[:5], *found["evidence"]).findings[0]
