@@ -30,7 +30,7 @@ class ActionModule(ControllerAction):
         subjects = names(table.unsuccessful()) or "the cluster"
         message = f"Not ready: {subjects} ({', '.join(codes) or 'see the failed task above'})."
         failure = message if faults or table.unsuccessful() or variables.get("__gpu_operator_is_unfinished") else None
-        return {**shown, **outcome(table.as_data(), findings, failure, variables["ansible_play_hosts_all"])}
+        return {**shown, **outcome(table.as_data(), findings, failure, variables)}
 
     def _of_an_upgrade(self, run: Run, upgrade: UpgradePlan, variables: dict[str, Any]) -> dict[str, Any]:
         if run.check_mode:

@@ -67,7 +67,7 @@ class ActionModule(ControllerAction):
         is_swept = self._task.check_mode or not at(first, "cluster.work.sweep") or (swept and not swept.get("failed"))
         codes = ", ".join(dict.fromkeys(each["code"] for each in errors(findings))) or "see the failed task above"
         failure = f"Not uninstalled: {names(failed) or 'the cluster'} ({codes})." if failed or not is_swept else None
-        return {**shown, **outcome(hosts, findings, failure, variables["ansible_play_hosts_all"])}
+        return {**shown, **outcome(hosts, findings, failure, variables)}
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         first = registered(variables, "__gpu_uninstall_plan")
