@@ -54,7 +54,7 @@ test-ecosystem: lab-tools ## ansible-core 2.16 and the newest, Python 3.9, sanit
 	@$(BOOTSTRAP) versions
 	$(VENV)/pytest tests/ecosystem
 
-test-faults: lab-tools ## Interrupt site 100 times at random, and run it again: [ARGS='SEED...']; not in CI (root)
+test-faults: lab-tools ## Interrupt site at random moments, and run it again: [ARGS='SEED...']; not in CI (root)
 	PYTHONPATH=tests $(VENV)/python -m faults $(ARGS)
 
 bench: lab-tools ## Measure reruns and a large cluster: [ARGS='hosts --size 16'] (root)

@@ -103,6 +103,9 @@ class Apt(Manager):
         tied = [name for name in others if "nvidia" in name]
         return self._install(pinned, others, flag, *past_holds, *tied, *(f"{name}-" for name in leaving))
 
+    def additions(self, simulation: str) -> set[str]:
+        return set(re.findall(r"(?m)^Inst ([^\s:]+)", simulation))
+
     def removals(self, simulation: str) -> set[str]:
         return set(re.findall(r"(?m)^(?:Remv|Purg) ([^\s:]+)", simulation))
 

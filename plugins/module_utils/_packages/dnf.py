@@ -71,6 +71,10 @@ class Dnf(Rpm):
         flags = ["--assumeno"] if mode == "simulate" else ["--assumeyes", "--downloadonly"]
         return self._install(pinned, others, *flags, "--allowerasing", *_UNBOUND)
 
+    def additions(self, simulation: str) -> set[str]:
+        sections = re.findall(r"(?m)^Installing.*:\n((?: .*\n)+)", simulation)
+        return set(re.findall(r"(?m)^ (\S+)", "".join(sections)))
+
     def removals(self, simulation: str) -> set[str]:
         sections = re.findall(r"(?m)^Removing.*:\n((?: .*\n)+)", simulation)
         return set(re.findall(r"(?m)^ (\S+)", "".join(sections)))

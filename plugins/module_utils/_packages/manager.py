@@ -104,6 +104,9 @@ class Manager(ABC):
         """Install in place of other packages. Short of `install`, holds are ignored."""
 
     @abstractmethod
+    def additions(self, simulation: str) -> set[str]: ...
+
+    @abstractmethod
     def removals(self, simulation: str) -> set[str]: ...
 
     @abstractmethod

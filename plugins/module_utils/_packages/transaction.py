@@ -110,7 +110,8 @@ class Transaction:
         pinned, simulation = self._resolve()
         version = upstream(next(iter(pinned.values())))
 
-        self._planned |= set(filter(is_nvidias, re.findall(r"[\w.+-]+", simulation))) - self._before
+        coming = {*filter(is_nvidias, re.findall(r"[\w.+-]+", simulation)), *manager.additions(simulation)}
+        self._planned |= coming - self._before
         self._record({**self._entry(), "complete": False, "version": version, "planned": sorted(self._planned)})
         self._has_begun = True
         installed = self._apply(pinned)

@@ -55,6 +55,9 @@ class Zypper(Rpm):
             return self._zypper(*_INSTALL, *specs)
         return self._past_locks(*_INSTALL, "--dry-run" if mode == "simulate" else "--download-only", *specs)
 
+    def additions(self, simulation: str) -> set[str]:
+        return set(" ".join(re.findall(r"(?m)^The following .*NEW package.*:\n((?: .*\n)+)", simulation)).split())
+
     def removals(self, simulation: str) -> set[str]:
         return set("".join(re.findall(r"going to be REMOVED:\n((?: .*\n)+)", simulation)).split())
 
