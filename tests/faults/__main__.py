@@ -5,7 +5,9 @@ from collections import Counter
 from faults import campaign
 
 parser = argparse.ArgumentParser(prog="faults")
-parser.add_argument("seeds", nargs="*", type=int, default=range(1, 107), help="1 to 106 by default, as a fault may come too late")
+parser.add_argument(
+    "seeds", nargs="*", type=int, default=range(1, 107), help="1 to 106 by default, as a fault may come too late"
+)
 outcomes = campaign.run(parser.parse_args().seeds)
 
 counts = Counter((case.fault.__name__, outcome.partition(":")[0]) for case, outcome in outcomes.items())
