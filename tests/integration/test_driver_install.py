@@ -80,6 +80,7 @@ def test_packages_that_give_no_module_are_removed_again():
     sh("ubuntu", "mv /sys/bus/pci/devices/0000:63:00.0 /run/switch")
     for host in ("debian", "rocky"):
         sh(host, "touch /etc/lab-kernel-is-too-new")
+    before = {host: packages(host) for host in ("debian", "rocky")}
 
     ran = role_alone("nvidia_driver", {"debian": {}, "rocky": {}, "ubuntu": empty})
 
@@ -89,8 +90,8 @@ def test_packages_that_give_no_module_are_removed_again():
         sh(host, "rm /etc/lab-kernel-is-too-new")
         assert failure_of(ran, host)["code"] == "driver-build-failed"
         assert "error: too few arguments" in failure_of(ran, host)["evidence"][0]
-    for host in ("debian", "rocky", "ubuntu"):
-        assert [name for name in packages(host) if "nvidia" in name or "cuda" in name] == []
+    assert {host: packages(host) for host in before} == before
+    assert [name for name in packages("ubuntu") if "nvidia" in name or "cuda" in name] == []
     assert sh("debian", "dpkg --audit; apt-get -qq check") == ""
 
 

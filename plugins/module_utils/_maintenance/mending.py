@@ -6,8 +6,9 @@ from typing import Any
 
 from .._host import kernels
 from .._host.system import Output, System
+from .._packages.manager import require
 from .._packages.managers import manager_for
-from .._packages.transaction import confirm_module, require
+from .._packages.transaction import confirm_module
 from . import modules
 
 

@@ -12,11 +12,10 @@ from .._host import boot, record, toolkit
 from .._host.snapshot import observe
 from .._host.system import System, run
 from .._packages.dnf import STREAM_FILE
-from .._packages.manager import Manager
+from .._packages.manager import Manager, require
 from .._packages.managers import manager_for
-from .._packages.names import family, is_bootable, is_nvidias
-from .._packages.removal import release, remove_unneeded
-from .._packages.transaction import require
+from .._packages.names import family
+from .._packages.removal import disposable, release, remove_unneeded
 from .._runtime import shims
 from .._runtime.model import OPERATORS_TOOLKIT, Runtime
 from .._runtime.transaction import Change, commit
@@ -42,21 +41,15 @@ def _disable(*units: str) -> None:
         run("systemctl", "disable", "--no-reload", "--", unit)
 
 
-def _has_other_dkms_modules() -> bool:
-    return any("nvidia" not in path.split("/")[4] for path in System().glob("/var/lib/dkms/*/*/source"))
-
-
 def _remove_part(manager: Manager, part: str) -> list[Finding]:
     """The record goes last, so that the next run finishes a removal that was cut off."""
     parts = record.read_for_writing()
     if not (entry := parts.get(part)):
         return []
     added = [] if "inherited" in entry else [*entry["packages"], *entry.get("planned", [])]
-    # No package says that it needs the headers and the compiler that its DKMS module is built with.
-    is_ours_to_take = is_nvidias if _has_other_dkms_modules() else lambda name: not is_bootable(name)
     if not entry.get("inherited", {}).get("was_held"):
         release(manager, entry["holds"])
-    staying = remove_unneeded(manager, list(filter(is_ours_to_take, added)))
+    staying = remove_unneeded(manager, disposable(added))
     _delete(*entry["files"], *([STREAM_FILE] if part == "driver" and added and not staying else []))
     record.write({**parts, part: None})
     cause, remedy = "Packages that were installed since need these, so they stay.", "Remove them with those."

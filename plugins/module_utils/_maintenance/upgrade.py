@@ -16,12 +16,12 @@ from .._host.journal import Journal
 from .._host.system import System, run
 from .._packages.dnf import STREAM_FILE
 from .._packages.download import download
+from .._packages.manager import require
 from .._packages.managers import manager_for
 from .._packages.names import family, is_nvidias
 from .._packages.removal import held, unneeded
 from .._packages.replacement import Replacement
 from .._packages.resolution import conflict
-from .._packages.transaction import require
 from .._runtime.model import OPERATORS_TOOLKIT
 from . import modules, uninstall, way_back
 

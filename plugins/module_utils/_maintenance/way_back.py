@@ -11,10 +11,10 @@ from .._diagnosis.finding import Failure, error
 from .._host import record
 from .._host.journal import Journal
 from .._host.system import System
-from .._packages.manager import Manager
+from .._packages.manager import Manager, require
 from .._packages.names import is_nvidias
 from .._packages.removal import held, release
-from .._packages.transaction import confirm_module, require
+from .._packages.transaction import confirm_module
 
 FOLDER = "/var/lib/gpuready/way-back"
 USERS_FOLDER = "/var/cache/gpuready"

@@ -27,6 +27,14 @@ _LONGEST_SECONDS = 3 * 3600  # modules for several kernels, on a small machine
 Mode = Literal["simulate", "download", "install"]
 
 
+def require(output: Output, part: str, cause: str) -> None:
+    if output.status != 0:
+        remedy = "Mend what the evidence names, and run again."
+        raise Failure(
+            error("package-install-failed", part, cause=cause, remedy=remedy, evidence=output.text.splitlines()[-15:])
+        )
+
+
 class Manager(ABC):
     program: str
     suffix: str  # of its packages' files

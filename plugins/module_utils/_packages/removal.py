@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from .._host import machine, packages
 from .._host.system import System
-from .manager import Manager
-from .transaction import require
+from .manager import Manager, require
+from .names import is_bootable, is_nvidias
 
 
 def held() -> list[str]:
@@ -17,6 +17,13 @@ def held() -> list[str]:
 def release(manager: Manager, names: Collection[str]) -> None:
     if holds := [name for name in held() if name in names]:
         require(manager.unhold(holds), manager.request["part"], "The packages' holds can't be lifted.")
+
+
+def disposable(added: Collection[str]) -> list[str]:
+    """Never a kernel. And no package says that it needs the headers and the compiler of its DKMS module."""
+    if any("nvidia" not in path.split("/")[4] for path in System().glob("/var/lib/dkms/*/*/source")):
+        return list(filter(is_nvidias, added))
+    return [name for name in added if not is_bootable(name)]
 
 
 def unneeded(manager: Manager, names: Collection[str]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from .. import _files
@@ -12,18 +13,11 @@ from .._diagnosis.finding import Failure, Finding, error
 from .._host import dkms, kernels, record
 from .._host.system import Output, System, run
 from .._versions import upstream
-from .manager import UNREACHABLE, Manager
+from .manager import UNREACHABLE, Manager, require
 from .names import is_nvidias
+from .removal import disposable, unneeded
 from .resolution import conflict, resolve
 from .sources import Download, Sources, broken
-
-
-def require(output: Output, part: str, cause: str) -> None:
-    if output.status != 0:
-        remedy = "Mend what the evidence names, and run again."
-        raise Failure(
-            error("package-install-failed", part, cause=cause, remedy=remedy, evidence=output.text.splitlines()[-15:])
-        )
 
 
 def _kernels_without(version: str) -> list[str]:
@@ -131,16 +125,22 @@ class Transaction:
                 _files.replace(path, None)
         self._record(earlier if earlier.get("complete") else None)
 
+    def _new_packages(self) -> Iterator[list[str]]:
+        """In the order of their removal. An earlier run's compilers stay, as the user may have come to use them."""
+        yield sorted(filter(is_nvidias, self._added()))
+        yield unneeded(self._manager, disposable(self._planned - self._before))
+
     def _undo(self) -> str:
-        """Compilers and headers stay: something that was upgraded may need them by now."""
-        new = sorted(filter(is_nvidias, self._added())) if self._has_begun else []
-        if new and (removed := self._manager.remove(new)).status != 0:
-            return f"The new packages couldn't be removed again: {' '.join(removed.text[-300:].split())}"
+        said = ""
+        for new in filter(None, self._new_packages() if self._has_begun else ()):
+            if (removed := self._manager.remove(new)).status != 0:
+                return f"The new packages couldn't be removed again: {' '.join(removed.text[-300:].split())}"
+            said = "The new packages were removed again."
         self._manager.unprepare()
         self._sources.undo()
         if self._has_begun:
             self._forget()
-        return "The new packages were removed again." if new else ""
+        return said
 
     def _give_up(self, found: Finding) -> str:
         """Undoes what it can, and tells what. Where packages stay, the record lets the next run carry on."""
