@@ -7,6 +7,13 @@ from __future__ import annotations
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
+  await_retry:
+    description:
+      - Give up early only on what has failed again during the wait. Set it when the cause may just have been mended.
+      - A kubelet waits up to 5 minutes before it restarts a container or pulls again, and the controller of a
+        DaemonSet whose pods were refused up to 17. O(timeout) still holds.
+    type: bool
+    default: false
   detach:
     description: Private. It is how the controller gets to show progress while the module waits.
     type: bool

@@ -87,13 +87,13 @@ from ..module_utils._cluster.waiting import Wait
 def wait_for_rollout(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     selectors = options["label_selectors"] or []
     wanted = Wanted(options["namespace"], options["name"], selectors, options["nodes"], options["allow_empty"])
-    return Wait(
-        api, partial(look, wanted=wanted), partial(judge, wanted=wanted), options["timeout"], options["progress"]
-    ).run()
+    looks, judges = partial(look, wanted=wanted), partial(judge, wanted=wanted)
+    return Wait(api, looks, judges, options["timeout"], options["progress"], await_retry=options["await_retry"]).run()
 
 
 def main() -> None:
     options = {
+        "await_retry": {"type": "bool", "default": False},
         "detach": {"type": "bool", "default": False},
         "namespace": {"type": "str", "required": True},
         "name": {"type": "str"},

@@ -99,11 +99,12 @@ def _counts(resources: dict[str, Any]) -> dict[str, dict[str, int]]:
 def wait_for_gpus(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     look = partial(summary.look, namespace=options["namespace"])
     judge = summary.Judge(options["nodes"], options["steady"], _counts(options["resources"]))
-    return Wait(api, look, judge, options["timeout"], options["progress"]).run()
+    return Wait(api, look, judge, options["timeout"], options["progress"], await_retry=options["await_retry"]).run()
 
 
 def main() -> None:
     options = {
+        "await_retry": {"type": "bool", "default": False},
         "detach": {"type": "bool", "default": False},
         "namespace": {"type": "str"},
         "nodes": {"type": "list", "elements": "str", "default": []},

@@ -21,6 +21,7 @@ from lab.client import (
     spoil_driver,
     with_helm,
 )
+from lab.shell import wait_until
 
 SCENARIO = "uniform"
 PROVEN = {"gpu-1": "proven", "gpu-2": "proven"}
@@ -111,10 +112,16 @@ def test_an_immutable_field_is_refused():
     )
 
 
-def test_a_recreated_policy_is_still_helms():
+def backs_off_for_long():
+    statuses = driver_pods().get("gpu-2", {}).get("status", {}).get("containerStatuses", [])
+    return any(each["restartCount"] >= 3 and "running" not in each["state"] for each in statuses)
+
+
+def test_a_recreated_policy_is_still_helms_and_a_mended_driver_gets_its_next_try():
     spoil_driver("gpu-2", "any")
     before, usual = policy()["metadata"]["uid"], {"gpu_operator_drivers": POOL, "gpuready_allow_disruption": True}
     playbook("site", gpu_operator_repair=True, gpu_operator_timeout=3, **usual).failed_with("Not ready: ")
+    wait_until(backs_off_for_long, "a back-off that outlasts a wait's patience")
     sh("gpu-2", "rm /etc/lab-spoilt-pod")
 
     ran = playbook(

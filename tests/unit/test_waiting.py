@@ -79,10 +79,11 @@ def wait(server, api, monkeypatch):
     wanted = daemonsets.Wanted("gpu-operator", PLUGIN, [], [], False)
     monkeypatch.setattr(waiting, "HOPELESS_SECONDS", 0)
 
-    def run(*script, timeout=30, log=""):
+    def run(*script, timeout=30, log="", await_retry=False):
         server.script, server.log = list(script), log
         look, judge = partial(daemonsets.look, wanted=wanted), partial(daemonsets.judge, wanted=wanted)
-        return waiting.Wait(api, look, judge, timeout, Progress(lambda _: None)).run(), server.requests
+        result = waiting.Wait(api, look, judge, timeout, Progress(lambda _: None), await_retry=await_retry).run()
+        return result, server.requests
 
     return run
 
@@ -129,6 +130,14 @@ def test_a_hopeless_log_ends_the_wait(wait):
     result, _ = wait(BROKEN, timeout=600, log="Could not resolve Linux kernel version")
 
     assert codes(result["findings"]) == ["kernel-headers-unavailable"]
+
+
+def test_a_hopeless_pod_is_waited_for_until_its_next_try(wait):
+    lacking = crash(capture(), PLUGIN, state={"waiting": {"reason": "ImagePullBackOff", "message": "manifest unknown"}})
+
+    result, _ = wait(lacking, timeout=1, await_retry=True)
+
+    assert (result["findings"][0]["hopeless"], result["elapsed"] >= 1) == (True, True)
 
 
 def test_a_refusal_to_list_is_missing_evidence(wait):

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from .._diagnosis.finding import Failure, error
+from .._diagnosis.finding import Failure, Finding, error, errors
 from . import logs
 from .failures import ApiFailure
 from .objects import Object
 from .progress import Progress
+from .retries import Retries
 from .snapshot import Cluster, Log
 from .watch import Watcher
 
@@ -60,7 +61,9 @@ class _LogReader:
 
 
 class Wait:
-    def __init__(self, api: Api, look: Look, judge: Judge, timeout: float, progress: Progress) -> None:
+    def __init__(
+        self, api: Api, look: Look, judge: Judge, timeout: float, progress: Progress, *, await_retry: bool
+    ) -> None:
         self._api, self._look, self._judge, self._timeout, self._progress = api, look, judge, timeout, progress
         self._watcher = Watcher(api)
         self._logs = _LogReader(api, self._watcher.mirror.changed)
@@ -69,6 +72,8 @@ class Wait:
         self._hopeless_since: float | None = None
         self._has_answered = self._was_never_unready = False
         self._last: Verdict | None = None
+        self._awaits_retry = await_retry
+        self._retries: Retries | None = None
 
     @property
     def _elapsed(self) -> float:
@@ -95,13 +100,16 @@ class Wait:
         is_over = self._was_never_unready and self._elapsed >= self._timeout
         return is_over or self._elapsed - self._ready_since[0] >= verdict.steady
 
-    def _is_hopeless(self, verdict: Verdict) -> bool:
+    def _settled(self, cluster: Cluster, verdict: Verdict) -> list[Finding]:
+        found = errors(verdict.result["findings"])
+        if not self._awaits_retry:
+            return found
+        self._retries = self._retries or Retries(cluster)
+        return self._retries.settled(cluster, verdict.stuck, found)
+
+    def _is_hopeless(self, findings: list[Finding]) -> bool:
         """A container that crashes runs now and then, which keeps the clock going but isn't the moment to give up."""
-        marks = [
-            each["hopeless"]
-            for each in verdict.result["findings"]
-            if "hopeless" in each and each["severity"] == "error"
-        ]
+        marks = [each["hopeless"] for each in findings if "hopeless" in each]
         self._hopeless_since = (self._hopeless_since or self._elapsed) if marks else None
         return any(marks) and self._elapsed - (self._hopeless_since or 0) >= HOPELESS_SECONDS
 
@@ -124,7 +132,7 @@ class Wait:
         if self._has_held(verdict, is_first=is_first):
             self._check_server()
             return self._result(verdict)
-        if self._is_hopeless(verdict) or verdict.is_blind or is_last:
+        if self._is_hopeless(self._settled(cluster, verdict)) or verdict.is_blind or is_last:
             return self._failed(cluster, verdict)
         self._logs.refresh(verdict.stuck)
         return None

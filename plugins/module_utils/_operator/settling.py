@@ -23,7 +23,7 @@ _NFD_PREFIX = "feature.node.kubernetes.io/"
 
 def _wait(api: Api, work: dict[str, Any], judge: Any) -> dict[str, Any]:
     look = partial(summary.look, namespace=work["namespace"])
-    result = Wait(api, look, judge, work["timeout"], Progress(lambda _: None)).run()
+    result = Wait(api, look, judge, work["timeout"], Progress(lambda _: None), await_retry=True).run()
     return {name: result[name] for name in ("failed", "msg", "findings") if name in result}
 
 

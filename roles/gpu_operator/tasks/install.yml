@@ -48,6 +48,7 @@
       - role=worker
     nodes: "{{ __gpu_operator_plan.wait_for }}"
     timeout: "{{ __gpu_operator_plan.timeout }}"
+    await_retry: true
   register: __gpu_operator_nfd
   when: __gpu_operator_plan.nfd_release is truthy
 
@@ -61,5 +62,6 @@
     namespace: "{{ __gpu_operator_plan.namespace }}"
     nodes: "{{ __gpu_operator_plan.settle }}"
     timeout: "{{ __gpu_operator_plan.timeout }}"
+    await_retry: true
   register: __gpu_operator_wait
   when: __gpu_operator_plan.settle | length > 0

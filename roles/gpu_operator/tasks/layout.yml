@@ -10,4 +10,5 @@
     nodes: "{{ __gpu_operator_batch.nodes | list }}"
     resources: "{{ __gpu_operator_batch.resources }}"
     timeout: "{{ __gpu_operator_plan.timeout }}"
+    await_retry: true
   register: __gpu_operator_wait

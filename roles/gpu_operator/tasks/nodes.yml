@@ -38,6 +38,7 @@
     nodes: "{{ __gpu_operator_plan.wait_for }}"
     resources: "{{ __gpu_operator_plan.resources }}"
     timeout: "{{ __gpu_operator_plan.timeout }}"
+    await_retry: true
   register: __gpu_operator_wait
   when: __gpu_operator_plan.wait_for | length > 0
 

@@ -11,6 +11,7 @@
     nodes: ["{{ __gpu_upgrade_way.on_node.node }}"]
     resources: "{{ __gpu_upgrade_resumed.resources }}"
     timeout: "{{ __gpu_upgrade_way.on_node.ready_timeout }}"
+    await_retry: true
 
 - name: Prove that a pod gets exactly one GPU
   gpuready.nvidia.gpu_pod_test:
