@@ -25,6 +25,7 @@ def test_the_module_is_built_or_the_compiler_is_quoted_and_apt_still_works(suite
         return playbook("site", nvidia_driver_source="distribution", nvidia_driver_flavor=flavor)
 
     with control.booted(suite):
+        before = packages("gpu-1").keys()
         ran = site()
         print(ran.output[ran.output.index("HOST ") :])
         if must_build or ran.results["gpu-1"] == "reboot due":
@@ -33,5 +34,5 @@ def test_the_module_is_built_or_the_compiler_is_quoted_and_apt_still_works(suite
         else:
             # Debian 13's driver is older than its kernel, and builds only when Debian has patched it.
             ran.failed_with("driver-build-failed", ": error: ", "The new packages were removed again")
-            assert [name for name in packages("gpu-1") if "nvidia" in name] == []
+            assert [name for name in packages("gpu-1").keys() - before if "nvidia" in name or "gcc" in name] == []
         assert sh("gpu-1", "dpkg --audit; apt-get -qq check") == ""

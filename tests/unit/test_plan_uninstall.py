@@ -1,6 +1,7 @@
 """What an uninstall removes, and what it leaves."""
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._packages.names import is_bootable
 from ansible_collections.gpuready.nvidia.plugins.module_utils._rollout import traces
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.uninstall import whole
 
@@ -96,3 +97,10 @@ def test_a_nodes_own_labels_are_kept_or_restored():
     patch = traces.cleaning({"metadata": {"name": "gpu-1", "labels": labels, "annotations": before}}, RECORD)
 
     assert patch["labels"] == {"nvidia.com/gpu.present": None, "nvidia.com/mig.config": "all-balanced"}
+
+
+def test_kernels_are_told_from_what_builds_modules_for_them():
+    kernels = ["linux-image-amd64", "linux-modules-6.8.0-1-nvidia", "kernel-core", "kernel-default"]
+    tools = ["linux-headers-amd64", "linux-compiler-gcc-12-x86", "linux-libc-dev", "kernel-devel", "kernel-srpm-macros"]
+
+    assert list(filter(is_bootable, [*kernels, *tools])) == kernels

@@ -21,7 +21,8 @@ def is_nvidias(package: str) -> bool:
 
 def is_bootable(package: str) -> bool:
     """A kernel, or its own modules."""
-    return bool(_KERNEL.match(package)) and not is_nvidias(package) and not re.search(r"headers|devel|kbuild", package)
+    is_for_builds = re.search(r"headers|devel|kbuild|compiler|libc-dev|macros", package)
+    return bool(_KERNEL.match(package)) and not is_nvidias(package) and not is_for_builds
 
 
 def family(installed: dict[str, str], part: str, versions: Collection[str]) -> dict[str, str]:
