@@ -3,8 +3,10 @@
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import summary
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.retries import Retries
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis import operator
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding import error
 
-from support.clusters import DRIVER, PLUGIN, capture, crash, enlarged, pod_of
+from support.clusters import DRIVER, PLUGIN, capture, crash, pod_of
 
 CAUSE = "Could not resolve Linux kernel version"
 
@@ -20,58 +22,58 @@ def replaced():
     return cluster
 
 
-def refused(when):
+def pulls(*reasons):
+    return [failing(each, 0) for each in reasons]
+
+
+def operator_without_its_image():
+    cluster = capture()
+    cluster.daemonsets.clear()
+    operator.own_pods(cluster)[0]["status"] = pod_of(failing("ImagePullBackOff", 0), PLUGIN)["status"]
+    return cluster
+
+
+def refused(when, another_at="09:00"):
     cluster = capture()
     cluster.pods.remove(pod_of(cluster, PLUGIN))
     (daemonset,) = [each["metadata"] for each in cluster.daemonsets if each["metadata"]["name"] == PLUGIN]
     event = {"type": "Warning", "reason": "FailedCreate", "message": "pods is forbidden: violates PodSecurity"}
-    cluster.events = [{**event, "metadata": {"name": "refusal"}, "involvedObject": daemonset, "lastTimestamp": when}]
+    cluster.events = [
+        {**event, "involvedObject": daemonset, "lastTimestamp": when},
+        {**event, "involvedObject": {"uid": "a ReplicaSet's"}, "lastTimestamp": another_at},
+    ]
     return cluster
 
 
 def may_give_up(*looks):
-    verdicts = [summary.Judge([], 0)(cluster) for cluster in looks]
-    assert all(each.result["findings"][0].get("hopeless") for each in verdicts)
-    retries = Retries(looks[0])
-    return [
-        bool(retries.settled(cluster, each.stuck, each.result["findings"][:1]))
-        for cluster, each in zip(looks, verdicts, strict=True)
-    ]
+    retries, judge = Retries(looks[0]), summary.Judge([], 0)
+    hopeless = [[each for each in judge(cluster).result["findings"] if each.get("hopeless")] for cluster in looks]
+    assert all(hopeless)
+    return [bool(retries.settled(cluster, found)) for cluster, found in zip(looks, hopeless, strict=True)]
 
 
-@pytest.mark.parametrize(
-    ("looks", "expected"),
-    [
-        ([failing(), failing(), failing(restarts=4)], [False, False, True]),
-        ([failing(terminated={"exitCode": 1}), failing()], [False, False]),
-        ([failing(), replaced()], [False, True]),
-        ([crash(failing(), DRIVER, CAUSE), failing()], [False, False]),
-        ([failing(each, 0) for each in ("ImagePullBackOff", "ErrImagePull", "ImagePullBackOff")], [False, True, True]),
-        ([failing("ErrImageNeverPull", 0)], [True]),
-        ([refused("10:00"), refused("10:00"), refused("10:01")], [False, False, True]),
-    ],
-    ids=[
-        "a crash",
-        "one that has just ended",
-        "a new pod",
-        "a later stage",
-        "a pull",
-        "no back-off",
-        "an admission refusal",
-    ],
-)
+CASES = {
+    "a crash": ([failing(), failing(), failing(restarts=4)], [False, False, True]),
+    "one that has just ended": ([failing(terminated={"exitCode": 1}), failing()], [False, False]),
+    "a new pod": ([failing(), replaced()], [False, True]),
+    "a later stage": ([crash(failing(), DRIVER, CAUSE), failing()], [False, False]),
+    "a pull": (pulls("ImagePullBackOff", "ErrImagePull", "ImagePullBackOff"), [False, True, True]),
+    "one that has just failed": (pulls("ErrImagePull", "ImagePullBackOff", "ErrImagePull"), [False, False, True]),
+    "no back-off": (pulls("ErrImageNeverPull"), [True]),
+    "the operator's own pod": ([operator_without_its_image()], [False]),
+    "a refusal": ([refused("10:00"), refused("10:00", "10:01"), refused("10:02")], [False, False, True]),
+}
+
+
+@pytest.mark.parametrize(("looks", "expected"), CASES.values(), ids=CASES)
 def test_a_wait_gives_up_only_after_the_next_try(looks, expected):
     assert may_give_up(*looks) == expected
 
 
-def test_one_nodes_old_failure_doesnt_hide_anothers_taint():
-    cluster = crash(enlarged(capture(), 2), PLUGIN, CAUSE)
-    cluster.nodes[1]["spec"] = {"taints": [{"key": "team", "effect": "NoSchedule"}]}
-    cluster.pods.remove(pod_of(cluster, PLUGIN, "gpu-2"))
-    verdict = summary.Judge([], 0)(cluster)
+def test_an_old_failure_doesnt_hide_a_taint():
+    cluster = failing()
+    taint = error(
+        "taint-not-tolerated", "gpu-1", cause="A taint.", remedy="Tolerate it.", evidence=["team=:NoSchedule"]
+    )
 
-    settled = Retries(cluster).settled(cluster, verdict.stuck, verdict.result["findings"])
-
-    assert [(each["code"], each["subject"]) for each in settled if each.get("hopeless")] == [
-        ("taint-not-tolerated", "gpu-2")
-    ]
+    assert Retries(cluster).settled(cluster, [*summary.status(cluster)["findings"][:1], taint]) == [taint]

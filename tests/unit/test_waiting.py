@@ -140,6 +140,15 @@ def test_a_hopeless_pod_is_waited_for_until_its_next_try(wait):
     assert (result["findings"][0]["hopeless"], result["elapsed"] >= 1) == (True, True)
 
 
+def test_a_container_that_has_passed_leaves_no_log_to_the_next(server, api):
+    server.script, server.log = [], "driver is in use"
+    reader, later = waiting._LogReader(api, threading.Event()), crash(capture(), PLUGIN, name="next")
+
+    reader._read([pod_of(BROKEN, PLUGIN)])
+
+    assert (len(reader.of(BROKEN)), reader.of(later)) == (1, {})
+
+
 def test_a_refusal_to_list_is_missing_evidence(wait):
     assert codes(wait(403, timeout=600)[0]["findings"]) == ["evidence-missing"]
 

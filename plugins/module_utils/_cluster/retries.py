@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from .._diagnosis import pods
 from .._diagnosis.finding import Finding
 from . import objects
 from .objects import Object
 from .snapshot import Cluster
+
+_PULL_FAILED, _PULL_IS_DUE = "ErrImagePull", "ImagePullBackOff"
 
 
 def _try(pod: Object) -> tuple[object, ...]:
@@ -13,34 +16,49 @@ def _try(pod: Object) -> tuple[object, ...]:
     return pod["metadata"].get("uid"), container.get("name"), container.get("restartCount")
 
 
+def _reason(pod: Object) -> str:
+    return str(objects.field(objects.blocking_container(pod), "state", "waiting", "reason", default=""))
+
+
 def _is_backing_off(pod: Object) -> bool:
     """Other faults, such as a missing Secret, the kubelet tries again every few seconds."""
-    reason = objects.field(objects.blocking_container(pod), "state", "waiting", "reason", default="")
-    return reason.endswith("BackOff") if reason else objects.is_failing(pod)
+    reason = _reason(pod)
+    return reason in ("CrashLoopBackOff", _PULL_FAILED, _PULL_IS_DUE) if reason else objects.is_failing(pod)
 
 
-def _refusals(cluster: Cluster) -> set[tuple[object, ...]]:
-    refused = (each for each in cluster.events if each.get("reason") == "FailedCreate")
-    return {(objects.name(each), each.get("lastTimestamp")) for each in refused}
+def _refusals(cluster: Cluster) -> set[tuple[str, str]]:
+    """Each DaemonSet that lacks pods, and when it was last refused one."""
+    lacking = {
+        each["metadata"]["uid"]
+        for each in cluster.daemonsets
+        if len(cluster.pods_of(each)) < objects.field(each, "status", "desiredNumberScheduled", default=0)
+        or not cluster.pods_of(each)
+    }
+    refusals = (each for each in cluster.events if each.get("reason") == "FailedCreate")
+    latest = dict(sorted((each["involvedObject"].get("uid", ""), each.get("lastTimestamp", "")) for each in refusals))
+    return {(uid, moment) for uid, moment in latest.items() if uid in lacking}
 
 
 class Retries:
     """Those that are due at the first look, until each has been made."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._tries = {_try(pod) for pod in cluster.pods if _is_backing_off(pod)}
+        self._due = {_try(pod): _reason(pod) for pod in cluster.pods if _is_backing_off(pod)}
         self._refusals = _refusals(cluster)
 
-    def settled(self, cluster: Cluster, stuck: list[Object], findings: list[Finding]) -> list[Finding]:
+    def _is_still_due(self, pod: Object) -> bool:
+        """A pull keeps no count of its tries, so the change of its reason is all that shows one."""
+        earlier, reason = self._due.get(_try(pod)), _reason(pod)
+        return earlier is not None and _is_backing_off(pod) and (earlier, reason) != (_PULL_IS_DUE, _PULL_FAILED)
+
+    def settled(self, cluster: Cluster, findings: list[Finding]) -> list[Finding]:
         """The findings that no outstanding try could change."""
-        # A pull keeps no count of its tries, so one that is seen under way is struck off.
-        self._tries -= {_try(pod) for pod in stuck if not _is_backing_off(pod)}
-        due = [pod for pod in stuck if _try(pod) in self._tries]
-        subjects = {name for pod in due for name in (objects.node_of(pod), objects.name(pod))}
-        is_refusal_old = _refusals(cluster) <= self._refusals
+        due = list(filter(self._is_still_due, cluster.pods)) if self._due else []
+        self._due = {_try(pod): _reason(pod) for pod in due}
+        self._refusals &= _refusals(cluster) if self._refusals else set()
+        places = set(map(pods.place, due))
         return [
             each
             for each in findings
-            if subjects.isdisjoint(each.get("subjects", [each["subject"]]))
-            and not (each["code"] == "admission-denied" and is_refusal_old)
+            if places.isdisjoint(each["evidence"]) and not (each["code"] == "admission-denied" and self._refusals)
         ]

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from .._diagnosis.finding import Failure, Finding, error, errors
-from . import logs
+from .._diagnosis.pods import place
+from . import logs, objects
 from .failures import ApiFailure
 from .objects import Object
 from .progress import Progress
@@ -45,14 +46,19 @@ class _LogReader:
     """In the background, so that a kubelet that doesn't answer delays no verdict."""
 
     def __init__(self, api: Api, changed: threading.Event) -> None:
-        self.logs: dict[str, Log] = {}
+        self._logs: dict[str, Log] = {}  # by place, so that a container that has passed leaves none to the next
         self._api, self._changed = api, changed
         self._due = time.monotonic() + 1
 
     def _read(self, pods: list[Object]) -> None:
-        self.logs = logs.read(self._api, pods, _LOGS_WHILE_WAITING)
+        found = logs.read(self._api, pods, _LOGS_WHILE_WAITING)
+        self._logs = {place(pod): found[objects.name(pod)] for pod in pods if objects.name(pod) in found}
         self._due = time.monotonic() + _LOG_SECONDS
         self._changed.set()
+
+    def of(self, cluster: Cluster) -> dict[str, Log]:
+        known = self._logs
+        return {objects.name(pod): known[place(pod)] for pod in cluster.pods if known and place(pod) in known}
 
     def refresh(self, pods: list[Object]) -> None:
         if pods and time.monotonic() > self._due:
@@ -105,7 +111,7 @@ class Wait:
         if not self._awaits_retry:
             return found
         self._retries = self._retries or Retries(cluster)
-        return self._retries.settled(cluster, verdict.stuck, found)
+        return self._retries.settled(cluster, found)
 
     def _is_hopeless(self, findings: list[Finding]) -> bool:
         """A container that crashes runs now and then, which keeps the clock going but isn't the moment to give up."""
@@ -124,7 +130,7 @@ class Wait:
     def _step(self) -> dict[str, Any] | None:
         is_last = self._elapsed >= self._timeout
         cluster = self._look(self._watcher)
-        is_first, cluster.logs = self._last is None, self._logs.logs
+        is_first, cluster.logs = self._last is None, self._logs.of(cluster)
         self._has_answered = True
         verdict = self._judge(cluster)
         self._last = verdict

@@ -44,13 +44,16 @@ def by_sign(sign: signs.Sign, subject: str, title: str, evidence: list[str], *, 
     return {**found, "hopeless": not is_running} if sign.is_hopeless else found
 
 
+def place(pod: Object) -> str:
+    """The line of evidence that says which container a finding is about."""
+    container = objects.field(objects.blocking_container(pod), "name", default="(none started)")
+    return f"pod {pod['metadata']['namespace']}/{objects.name(pod)}, container {container}"
+
+
 def not_running(cluster: Cluster, pod: Object, title: str) -> Finding:
     """`title` names the pod in a way that is the same on every node, so that findings merge."""
     container, subject = objects.blocking_container(pod) or {}, objects.node_of(pod) or objects.name(pod)
     said, log = _said_of(cluster, pod, container), cluster.log_of(pod) or {"current": "", "previous": ""}
-    place = (
-        f"pod {pod['metadata']['namespace']}/{objects.name(pod)}, container {container.get('name', '(none started)')}"
-    )
     tails = [
         *(["Its last run:", *log["previous"].splitlines()[-_LAST_LINES:], "Now:"] if log["previous"] else []),
         *log["current"].splitlines()[-_LAST_LINES:],
@@ -60,11 +63,11 @@ def not_running(cluster: Cluster, pod: Object, title: str) -> Finding:
     texts = ["\n".join(said), log["current"] + "\n..." * is_running, log["previous"]]
     if known := next(filter(None, map(signs.recognise, texts)), None):
         line = [] if known[1] in (*said, *tails) else [known[1], "..."]
-        return by_sign(known[0], subject, title, [place, *said, *line, *tails], is_running=is_running)
+        return by_sign(known[0], subject, title, [place(pod), *said, *line, *tails], is_running=is_running)
     which = f", at its container {container['name']}" if container else ""
     cause = f"{title} {'keeps failing' if container.get('restartCount') else 'has not come up'}{which}."
     remedy = "Read the evidence, then `kubectl describe` and `kubectl logs` of that pod."
-    return error("pod-not-ready", subject, cause=cause, remedy=remedy, evidence=[place, *said, *tails])
+    return error("pod-not-ready", subject, cause=cause, remedy=remedy, evidence=[place(pod), *said, *tails])
 
 
 def refused(cluster: Cluster, daemonset: Object, subject: str) -> Finding | None:

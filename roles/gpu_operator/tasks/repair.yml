@@ -4,6 +4,7 @@
     namespace: "{{ __gpu_operator_plan.namespace }}"
     nodes: "{{ __gpu_operator_plan.work[__gpu_operator_repair].nodes }}"
     timeout: "{{ __gpu_operator_plan.timeout }}"
+    await_retry: "{{ __gpu_operator_plan.work[__gpu_operator_repair].await_retry }}"
   register: __gpu_operator_recovery
   failed_when: false
 

@@ -43,7 +43,9 @@ def share(now: Situation, expected: Collection[str]) -> Share:
         found.findings.append(warning("repair-refused", "cluster", cause=cause, remedy=remedy))
     else:
         steps["recreate_policy"] = "if that doesn't help, recreate the ClusterPolicy from a saved copy"
-    found.steps, found.work = list(steps.values()), dict.fromkeys(steps, work)
+    found.steps = list(steps.values())
+    # The first step is itself the quickest retry. The larger ones are taken only for a failure that has come again.
+    found.work = {step: {**work, "await_retry": step != "restart_stuck_pods"} for step in steps}
     return found
 
 
