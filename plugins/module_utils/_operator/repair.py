@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._cluster import objects, snapshot, stages
+from .._cluster.failures import ApiFailure
 from .._cluster.objects import Object
 from .._diagnosis import operator
 from .._diagnosis.finding import Failure, Finding, error
@@ -83,7 +84,12 @@ def restore_policy(api: Api, work: dict[str, Any]) -> dict[str, Any]:
     managers = policy["metadata"].pop("managedFields", None)
     if work.get("has_operator", True) and not api.list(paths.POLICIES):
         _await_removal(lambda: _operands(api, work["namespace"]))
-        api.create(paths.POLICIES, policy)
+        try:
+            api.create(paths.POLICIES, policy)
+        except ApiFailure as failure:
+            # A request whose answer was lost is sent again, and then meets itself.
+            if failure.status != 409:
+                raise
     if objects.field(api.find(paths.of(policy)), "spec") == policy["spec"]:
         # The creator owns every field, which Helm 4's next upgrade would conflict with.
         api.merge(paths.of(policy), {"metadata": {"managedFields": managers}})
