@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _host_step
-short_description: Take one step of a host's upgrade, mending or uninstall
+short_description: Take one step of a host's install, upgrade, mending or uninstall
 version_added: 0.1.0
 description:
   - Private. It may change in any release.
@@ -31,7 +31,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._diagnosis.finding import Failure
 from ..module_utils._files import inaccessible, outlive_the_connection
-from ..module_utils._maintenance import locks, mending, uninstall, upgrade
+from ..module_utils._maintenance import initramfs, locks, mending, uninstall, upgrade
 
 _STEPS = {
     "lock": locks.lock,
@@ -45,6 +45,7 @@ _STEPS = {
     "link_hook": upgrade.link_hook,
     "finish": upgrade.finish,
     "build_modules": mending.build_modules,
+    "rebuild_initramfs": initramfs.rebuild,
     "reload": mending.reload,
     "remove_toolkit": uninstall.remove_toolkit,
     "remove_driver": uninstall.remove_driver,

@@ -148,6 +148,22 @@ def test_a_second_run_changes_nothing(installed):
     assert {host: host_state(host) for host in EXPECTED} == before
 
 
+def test_a_full_boot_partition_keeps_its_images(installed):
+    fill = """
+    cp -a /boot /run/boot; mount -t tmpfs -o size=64k boot /boot; cp -a /run/boot/. /boot
+    cat /dev/zero > /boot/filler || true
+    yes '# so that the image grows' | head -c 20000 > /etc/modprobe.d/long.conf
+    touch /etc/modprobe.d/gpuready-blacklist.conf
+    """
+    sh("rocky", fill)
+
+    ran = playbook("site", "--limit=rocky")
+
+    assert ran.failed_with().results == {"rocky": "failed: disk-full"}
+    assert sh("rocky", "diff -r /run/boot /boot || true") == "Only in /boot: filler\n"
+    sh("rocky", "umount /boot; rm /etc/modprobe.d/long.conf")
+
+
 def test_an_rpm_host_is_read_the_same_from_its_files_alone(installed):
     sh("rocky", "mkdir /mnt/image; mount --bind / /mnt/image")
 

@@ -28,18 +28,13 @@ def present(host):
     write(host.root / "usr/lib/os-release", host.system.release)
     (host.root / "etc/modprobe.d").mkdir(exist_ok=True)
     for kernel in host.system.kernels:
-        (host.root / "usr/lib/modules" / kernel).mkdir(parents=True)
+        write(host.root / "usr/lib/modules" / kernel / "modules.dep", "")
         write(host.root / f"boot/vmlinuz-{kernel}", "")
         write(host.root / f"boot/initrd.img-{kernel}", "")
     tools = host.root / "usr/local/sbin"
     write(tools / "lab-machine", (paths.SOURCE / "files/lab-machine").read_text(), 0o755)
-    for name in ("modprobe", "rmmod"):
+    for name in ("modprobe", "rmmod", "update-initramfs" if host.system.manager == "apt" else "dracut"):
         write(tools / name, contents.program("kernel", name), 0o755)
-    write(
-        tools / ("update-initramfs" if host.system.manager == "apt" else "dracut"),
-        contents.program("kernel", "make-initramfs"),
-        0o755,
-    )
     machine = {
         "GPUS": host.gpus,
         "NVSWITCH": host.nvswitch or "",

@@ -25,12 +25,16 @@ class Boot(TypedDict):
     lacks_device_links: bool
 
 
+def images(release: str) -> list[str]:
+    """Where Debian, Red Hat and SUSE keep a kernel's initramfs."""
+    return [f"/boot/{name}" for name in (f"initrd.img-{release}", f"initramfs-{release}.img", f"initrd-{release}")]
+
+
 def boot(system: System, kernels: Kernels) -> Boot:
     own = {path: system.read(path) for path in (UNIT_FILE, SCRIPT_FILE, SETTINGS_FILE, BLACKLIST_FILE)}
     options = {path: system.read(path) for path in system.glob("/etc/modprobe.d/*.conf")}
     release = kernels["next"]["release"] if kernels["next"] else ""
-    images = [f"/boot/{name}" for name in (f"initrd.img-{release}", f"initramfs-{release}.img", f"initrd-{release}")]
-    built = max(map(system.modified, images))
+    built = max(map(system.modified, images(release)))
     relevant = {path: text for path, text in options.items() if re.search(r"nvidia|nouveau|nova", text + path)}
     return {
         "files": {path: text for path, text in {**relevant, **own}.items() if text},

@@ -19,7 +19,7 @@ from .._packages.removal import disposable, release, remove_unneeded
 from .._runtime import shims
 from .._runtime.model import OPERATORS_TOOLKIT, Runtime
 from .._runtime.transaction import Change, commit
-from . import modules
+from . import initramfs, modules
 
 Work = dict[str, Any]
 
@@ -125,7 +125,7 @@ def remove_driver(work: Work) -> Work:
         findings += _remove_part(manager_for(work["packages"]), part)
     _delete(*boot.FILES)
     if work["initramfs"]:
-        require(run(*work["initramfs"], timeout=1800), "driver", "The initramfs can't be rebuilt.")
+        initramfs.rebuild(work["initramfs"])
     if work["unloads"]:
         run("systemctl", "daemon-reload", timeout=120)
     return {"changed": True, "findings": findings}

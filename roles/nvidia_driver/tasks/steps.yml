@@ -34,10 +34,10 @@
       when: "'reload' in __nvidia_driver_work.mend"
 
     - name: Rebuild the initramfs
-      ansible.builtin.command:
-        argv: "{{ __nvidia_driver_work.initramfs }}"
+      gpuready.nvidia._host_step:
+        step: rebuild_initramfs
+        work: "{{ __nvidia_driver_work.initramfs }}"
       when: __nvidia_driver_work.initramfs is truthy
-      changed_when: true
 
     - name: Unload the kernel's own driver
       ansible.builtin.command:

@@ -15,10 +15,6 @@ from ..model import Member, Part
 from ..settings import Settings, defaults
 
 _FILES = Path(__file__).parents[4] / "roles/nvidia_driver/files"
-REBUILD = {
-    "update-initramfs": ["update-initramfs", "-u", "-k", "all"],
-    "dracut": ["dracut", "--force", "--regenerate-all"],
-}
 
 
 def _differing(host: Host, wanted: dict[str, str]) -> list[dict[str, str]]:
@@ -64,7 +60,7 @@ def idle_services(host: Host, names: list[str], *, can_start: bool) -> list[str]
 
 def rebuild_initramfs(host: Host, part: Part, work: dict[str, Any]) -> None:
     if (tool := host["boot"]["initramfs_tool"]) and not work["initramfs"]:
-        work["initramfs"] = REBUILD[tool]
+        work["initramfs"] = {"tool": tool}
         part.steps.append("rebuild the initramfs")
 
 

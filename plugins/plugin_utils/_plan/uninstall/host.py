@@ -11,7 +11,6 @@ from ....module_utils._host.snapshot import Host
 from ....module_utils._runtime.daemon import is_watched
 from ....module_utils._runtime.model import HANDLER, OPERATORS_TOOLKIT
 from .. import repairs, repositories
-from ..driver.startup import REBUILD
 from ..model import Member
 
 _IN_THE_INITRAMFS = {boot.BLACKLIST_FILE, boot.OPTIONS_FILE}
@@ -92,7 +91,7 @@ class _Remover:
             may_disrupt=self._settings["gpuready_allow_disruption"],
             units=[boot.UNIT, *([fabric.UNIT] if has_our_fabric else [])],
             packages=packages,
-            initramfs=tool and REBUILD[tool],
+            initramfs=tool and {"tool": tool},
         )
 
     def check_idle(self) -> None:
