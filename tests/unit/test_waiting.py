@@ -1,18 +1,15 @@
 """Waits and requests through the real client, against a small server on loopback that misbehaves as an API server may."""
 
-import http.server
-import json
 import threading
 import urllib.parse
 from functools import partial
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import daemonsets, waiting
-from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.api import Api
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.failures import ApiFailure
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.progress import Progress
-from kubernetes import client, dynamic
 
+from support.api_servers import Handler, api_of, serving
 from support.clusters import PLUGIN, capture, crash, pod_of
 from support.hosts import codes
 
@@ -21,15 +18,8 @@ EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "message":
 MENDED = {"type": "MODIFIED", "object": pod_of(HEALTHY, PLUGIN)}
 
 
-class Server(http.server.BaseHTTPRequestHandler):
+class Server(Handler):
     """Each request about pods takes the next turn of the script: a cluster to list, a watch's event, or a status."""
-
-    def answer(self, status, body, **headers):
-        self.send_response(status)
-        for name, value in {"Content-Type": "application/json", **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode() + b"\n")
 
     def do_GET(self):
         url = urllib.parse.urlsplit(self.path)
@@ -50,28 +40,18 @@ class Server(http.server.BaseHTTPRequestHandler):
             ]
             self.answer(200, {"metadata": {"resourceVersion": "1"}, "items": items})
 
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def server():
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Server)
-    server.is_over, server.requests = threading.Event(), []
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    yield server
-    server.is_over.set()
-    server.shutdown()
-    server.server_close()
+    with serving(Server) as server:
+        server.is_over, server.requests = threading.Event(), []
+        yield server
+        server.is_over.set()
 
 
 @pytest.fixture
 def api(server):
-    configuration = client.Configuration(host=f"http://127.0.0.1:{server.server_port}")
-    configuration.proxy = None
-    api = Api(None)
-    api._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
-    return api
+    return api_of(server)
 
 
 @pytest.fixture
