@@ -10,6 +10,9 @@ from kubernetes import client, dynamic
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    def body(self):
+        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+
     def answer(self, status, body, **headers):
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **headers}.items():

@@ -19,7 +19,7 @@ class Server(Handler):
             self.answer(200, {"metadata": {"resourceVersion": "1"}, "spec": {"holderIdentity": self.server.holder}})
 
     def do_PATCH(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        self.body()
         self.server.renewals.append(self.server.now)
         self.answer(200, {})
 

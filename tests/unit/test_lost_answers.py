@@ -19,9 +19,6 @@ POLICY = {"kind": "ClusterPolicy", "metadata": {"name": "cluster-policy"}, "spec
 class Store(Handler):
     """Keeps objects by path, with the API's conflicts. The first write succeeds, but is answered with 503."""
 
-    def body(self):
-        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-
     def keep(self, path, new):
         self.server.writes += 1
         self.server.objects[path] = {**new, "metadata": {**new["metadata"], "resourceVersion": str(self.server.writes)}}

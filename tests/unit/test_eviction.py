@@ -1,0 +1,54 @@
+"""Which pods a rollout may cost their place. The lab has the real API server's budgets."""
+
+import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import gpu_pod
+from ansible_collections.gpuready.nvidia.plugins.module_utils._diagnosis.finding import Failure
+from ansible_collections.gpuready.nvidia.plugins.module_utils._rollout import workloads
+
+from support.api_servers import Handler, api_of, serving
+
+
+class Server(Handler):
+    def do_GET(self):
+        self.answer(200, {"metadata": {}, "items": list(self.server.pods.values())})
+
+    def do_POST(self):
+        eviction = self.body()
+        name = eviction["metadata"]["name"]
+        if name == "guarded":
+            self.answer(429, {"message": "Cannot evict pod as it would violate the pod's disruption budget."})
+            return
+        if not eviction["deleteOptions"].get("dryRun"):
+            del self.server.pods[name]
+        self.answer(201, {})
+
+
+def pod(name, **metadata):
+    return {"metadata": {"name": name, "namespace": "ml", "uid": name, **metadata}}
+
+
+REPLICA, GUARDED = (pod(name, ownerReferences=[{"kind": "ReplicaSet"}]) for name in ("replica", "guarded"))
+NOTEBOOK, OUR_TEST = pod("notebook"), pod("test", labels={gpu_pod.APP_LABEL: gpu_pod.APP})
+
+
+@pytest.mark.parametrize(
+    ("other", "may_disrupt", "refusal"),
+    [
+        (NOTEBOOK, False, "driver-in-use"),
+        (NOTEBOOK, True, None),
+        (OUR_TEST, False, None),
+        (GUARDED, True, "eviction-blocked"),
+    ],
+    ids=["a pod that nothing would replace", "the same with consent", "a killed run's test pod", "a budget"],
+)
+def test_all_pods_are_evicted_or_none(other, may_disrupt, refusal):
+    work = {"node": "gpu-1", "timeout": 0 if refusal else 30, "may_disrupt": may_disrupt}
+    found = []
+    with serving(Server) as server:
+        server.pods = {each["metadata"]["name"]: each for each in (REPLICA, other)}
+        try:
+            workloads.evict(api_of(server), work, lambda _: True)
+        except Failure as failure:
+            found = [(each["code"], workloads.title(other) in each["evidence"][0]) for each in failure.findings]
+
+    assert (found, len(server.pods)) == (([(refusal, True)], 2) if refusal else ([], 0))
