@@ -14,6 +14,7 @@ from lab.shell import wait_until
 SCENARIO = "bare"
 EXPECTED = {"debian": NEXT_BRANCH, "ubuntu": NEWER, "signed": OLDER, "rocky": NEWER, "sles": OLDER}
 REPOSITORIES = "ls /etc/apt/sources.list.d /etc/yum.repos.d /etc/zypp/repos.d 2>/dev/null || true"
+STREAM = "/etc/dnf/modules.d/nvidia-driver.module"
 PASSWORD = "hunter2-of-the-proxy"
 
 
@@ -53,6 +54,17 @@ def test_what_the_repositories_lack_is_refused_before_any_package_changes():
     assert "no stream 595-open" in failures["rocky"]["cause"]
     assert "retired" in failures["ubuntu"]["cause"]
     assert {host: (packages(host), sh(host, REPOSITORIES)) for host in wishes} == before
+
+
+@pytest.mark.parametrize("theirs", [None, "[nvidia-driver]\nname=nvidia-driver\nstream=\nprofiles=\nstate=disabled\n"])
+def test_a_failed_install_leaves_dnfs_stream_as_it_was(theirs):
+    if theirs:
+        put("rocky", STREAM, theirs)
+
+    ran = role_alone("nvidia_driver", {"rocky": {"nvidia_driver_package_version": "580.1.2"}})
+
+    assert failure_of(ran, "rocky")["code"] == "package-version-conflict"
+    assert sh("rocky", f"cat {STREAM} 2>/dev/null || echo none; rm -f {STREAM}") == (theirs or "none\n")
 
 
 def test_a_repository_that_doesnt_answer_is_named_and_an_old_record_removes_nothing():

@@ -37,12 +37,11 @@ class Dnf(Rpm):
     def prepare(self) -> Output:
         if not self.request["stream"]:
             return Output(0, "")
-        self.unprepare()
+        self._dnf("--assumeyes", "module", "reset", "nvidia-driver")
         return self._dnf("--assumeyes", "module", "enable", f"nvidia-driver:{self.request['stream']}")
 
-    def unprepare(self) -> None:
-        if self.request["stream"]:
-            self._dnf("--assumeyes", "module", "reset", "nvidia-driver")
+    def files_of_prepare(self) -> list[str]:
+        return [STREAM_FILE] if self.request["stream"] else []
 
     def versions(self, names: list[str]) -> list[tuple[str, str]]:
         query = ("repoquery", "--queryformat=%{name} %{epoch}:%{version}-%{release}", *names)

@@ -66,9 +66,9 @@ class Manager(ABC):
         """The same for a rehearsal, which must leave the host's settings as they are."""
         return
 
-    def unprepare(self) -> None:
-        """Undo `prepare`, after a failure."""
-        return
+    def files_of_prepare(self) -> list[str]:
+        """The host's settings that `prepare` changes."""
+        return []
 
     def resume(self) -> None:
         """Finish what an interrupted install left."""

@@ -52,8 +52,13 @@ class Sources:
     def added(self) -> list[str]:
         return [path for path, content in self._before.items() if content is None]
 
+    def remember(self, *paths: str) -> None:
+        """Files that are about to change, so that `undo` can put them back."""
+        for path in paths:
+            self._before.setdefault(path, System().read_bytes(path))
+
     def _write(self, path: str, content: bytes) -> None:
-        self._before.setdefault(path, System().read_bytes(path))
+        self.remember(path)
         _files.replace(path, content)
 
     def add(self, repository: Repository) -> None:

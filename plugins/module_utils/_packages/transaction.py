@@ -87,6 +87,7 @@ class Transaction:
         if self._earlier and not self._earlier.get("complete"):
             manager.resume()
         self._add_sources()
+        self._sources.remember(*manager.files_of_prepare())
         if (prepared := manager.prepare()).status != 0:
             if "missing groups or modules" not in prepared.text:
                 raise broken(self._part, "dnf can't read its repositories.", prepared.text[-1000:])
@@ -136,7 +137,6 @@ class Transaction:
             if (removed := self._manager.remove(new)).status != 0:
                 return f"The new packages couldn't be removed again: {' '.join(removed.text[-300:].split())}"
             said = "The new packages were removed again."
-        self._manager.unprepare()
         self._sources.undo()
         if self._has_begun:
             self._forget()
