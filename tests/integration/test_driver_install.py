@@ -107,6 +107,17 @@ def test_packages_that_give_no_module_are_removed_again():
     assert sh("debian", "dpkg --audit; apt-get -qq check") == ""
 
 
+def test_an_install_that_dpkg_couldnt_write_down_is_left_to_the_next_run():
+    """Which is the run of the tests below."""
+    sh("ubuntu", "mkdir /var/lib/dpkg/status-new")
+
+    ran = role_alone("nvidia_driver", {"ubuntu": {}})
+
+    sh("ubuntu", "rmdir /var/lib/dpkg/status-new")
+    assert failure_of(ran, "ubuntu")["cause"].endswith("The next run carries on from here.")
+    assert sh("ubuntu", "ls /var/lib/dpkg/updates | grep ^0")
+
+
 @pytest.fixture(scope="module")
 def installed(_lab):
     """Every download goes through a proxy with a password, and apt's lock is taken when the run begins."""

@@ -51,6 +51,10 @@ class Apt(Manager):
     def look_around(self) -> None:
         self.prepare()
 
+    def is_interrupted(self) -> bool:
+        # On a full disk, dpkg's last changes get no further than its journal.
+        return bool(System().glob("/var/lib/dpkg/updates/[0-9]*"))
+
     def resume(self) -> None:
         self.run("dpkg", "--configure", "--pending")
 

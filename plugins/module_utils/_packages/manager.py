@@ -70,6 +70,10 @@ class Manager(ABC):
         """The host's settings that `prepare` changes."""
         return []
 
+    def is_interrupted(self) -> bool:
+        """Whether `installed` may lack packages whose files are in place."""
+        return False
+
     def resume(self) -> None:
         """Finish what an interrupted install left."""
         return

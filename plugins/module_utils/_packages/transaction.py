@@ -144,8 +144,9 @@ class Transaction:
 
     def _give_up(self, found: Finding) -> str:
         """Undoes what it can, and tells what. Where packages stay, the record lets the next run carry on."""
+        must_stay = self._is_in_place or (self._has_begun and self._manager.is_interrupted())
         try:
-            if found["code"] != "package-lock-busy" and not self._is_in_place:
+            if found["code"] != "package-lock-busy" and not must_stay:
                 return self._undo()
         except (Failure, OSError):
             pass
