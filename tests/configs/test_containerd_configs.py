@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 import tomlkit
-from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime import files
+from ansible_collections.gpuready.nvidia.plugins.module_utils import _backups
 from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime.changes import Wish
 from ansible_collections.gpuready.nvidia.plugins.module_utils._runtime.operations import perform
 from ansible_collections.gpuready.nvidia.plugins.module_utils._versions import numbers
@@ -27,7 +27,7 @@ WISHES = st.builds(Wish, st.just("nvidia"), st.just(PROGRAM), st.just(True), *[s
 
 def configure(containerd, root, wish):
     place = {"path": str(root), "executable": str(containerd), "service": "", "timeout": None, "check_mode": False}
-    with mock.patch.object(files, "BACKUPS", str(root.parent.parent / "backups")):
+    with mock.patch.object(_backups, "FOLDER", str(root.parent.parent / "backups")):
         return change(wish, lambda **operation: perform({**place, **operation}), check_mode=False)
 
 

@@ -32,6 +32,9 @@ def loaded(host):
 @pytest.fixture(scope="module")
 def at_first():
     sh("runfile", AS_A_RUNFILE)
+    # The install writes over these two, so the uninstall has to put them back.
+    put("debian", "/etc/apt/sources.list.d/nvidia-container-toolkit.list", "# deb https://example.com/toolkit /\n")
+    put("rocky", "/etc/dnf/modules.d/nvidia-driver.module", "[nvidia-driver]\nname=nvidia-driver\nstate=disabled\n")
     return {host: states.of_host(host) for host in (*OURS, "mismatch")}
 
 

@@ -14,6 +14,7 @@ JOURNAL = {
     "before": {"driver": "580.126.20", "flavor": "open", "origin": "package", "toolkit": "1.20.0-1"},
     "parts": ["driver"],
     "packages": {"nvidia-driver-cuda": "580.126.20-1"},
+    "backups": [],
     "way_back": {"nvidia-driver-cuda": "/var/lib/gpuready/way-back/nvidia-driver-cuda.deb"},
     "holds": [],
     "files": {},

@@ -35,6 +35,7 @@ class Journal(TypedDict):
     way_back: dict[str, str] | None  # the file of each package that is replaced. None: there is no way back
     holds: list[str]
     files: dict[str, str | None]  # those that the upgrade may change. None: it didn't exist
+    backups: list[str]  # those that the record of packages had already
     running: dict[str, Any] | None  # the services, modules and MIG layout to bring back, once the driver is to unload
 
 

@@ -37,6 +37,16 @@ def standing(parts: dict[str, dict[str, Any]], driver_version: str | None) -> di
     return {part: bool(each.get("complete")) for part, each in parts.items() if part != "driver" or not is_replaced}
 
 
+def backups(parts: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """The user's files that installs have written over, each with its backup."""
+    return {path: backup for each in parts.values() for path, backup in each.get("backups", {}).items()}
+
+
+def files(parts: dict[str, dict[str, Any]]) -> set[str]:
+    """Those that installs have added or written over."""
+    return {*backups(parts), *(path for each in parts.values() for path in each.get("files", []))}
+
+
 def refusal(path: str, why: str) -> Failure:
     cause, remedy = f"It can't be read: {why}.", "Use the release that wrote it, or move it away."
     return Failure(error("file-inaccessible", path, cause=cause, remedy=remedy))

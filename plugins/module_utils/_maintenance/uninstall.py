@@ -7,6 +7,7 @@ import os
 import shutil
 from typing import Any
 
+from .. import _backups
 from .._diagnosis.finding import Failure, Finding, error, warning
 from .._host import boot, record, toolkit
 from .._host.snapshot import observe
@@ -50,7 +51,9 @@ def _remove_part(manager: Manager, part: str) -> list[Finding]:
     if not entry.get("inherited", {}).get("was_held"):
         release(manager, entry["holds"])
     staying = remove_unneeded(manager, disposable(added))
-    _delete(*entry["files"], *([STREAM_FILE] if part == "driver" and added and not staying else []))
+    in_use = [STREAM_FILE] if staying or "inherited" in entry else []
+    _delete(*(path for path in entry["files"] if path not in in_use))
+    _backups.put_back({path: each for path, each in entry.get("backups", {}).items() if path not in in_use})
     record.write({**parts, part: None})
     cause, remedy = "Packages that were installed since need these, so they stay.", "Remove them with those."
     return [warning("packages-kept", part, cause=cause, remedy=remedy, evidence=staying)] if staying else []
@@ -67,7 +70,13 @@ def hand_over_driver(manager: Manager) -> None:
         require(manager.tear_out(sorted(old)), "driver", "The driver's packages can't be removed.")
     # What came with it is still ours to uninstall, but no longer a driver.
     if (entry := parts.pop("driver", None)) and "inherited" in entry:
-        entry = {"complete": True, "packages": [], "holds": [], "files": entry["files"]}
+        entry = {
+            "complete": True,
+            "packages": [],
+            "holds": [],
+            "files": entry["files"],
+            "backups": entry.get("backups", {}),
+        }
     record.write({**parts, "fabric": None, "former driver": entry or parts.get("former driver")})
 
 

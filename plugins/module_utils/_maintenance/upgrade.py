@@ -128,6 +128,7 @@ def stage(work: Work) -> Work:
             "way_back": _secure(work),
             "holds": held(),
             "files": _files_as_they_are(work),
+            "backups": sorted(record.backups(record.read(System())).values()),
             "running": None,
         }
     )

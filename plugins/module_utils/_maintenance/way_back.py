@@ -6,7 +6,7 @@ import glob
 import os
 import shutil
 
-from .. import _files
+from .. import _backups, _files
 from .._diagnosis.finding import Failure, error
 from .._host import record
 from .._host.journal import Journal
@@ -50,7 +50,8 @@ def take(manager: Manager, journal: Journal) -> None:
         cause = "There is no way back, as gpuready_allow_no_rollback accepted."
         raise Failure(error("no-way-back", "driver", cause=cause, remedy="Name a version that works, and run again."))
     part, before = manager.request["part"], journal["packages"]
-    ours = [name for entry in record.read(System()).values() for name in entry.get("holds", [])]
+    parts = record.read(System())
+    ours = [name for entry in parts.values() for name in entry.get("holds", [])]
     new = sorted(name for name in manager.installed() if is_nvidias(name) and name not in before)
     release(manager, [*new, *journal["way_back"], *(name for name in ours if name not in journal["holds"])])
     if new:
@@ -63,6 +64,7 @@ def take(manager: Manager, journal: Journal) -> None:
     manager.resume()
     if holds := sorted(set(journal["holds"]) & manager.installed().keys() - set(held())):
         require(manager.hold(holds), part, "The old packages can't be held again.")
+    _backups.put_back({path: each for path, each in record.backups(parts).items() if each not in journal["backups"]})
     for path, text in journal["files"].items():
         if text is not None or os.path.lexists(path):
             _files.replace(path, None if text is None else text.encode())

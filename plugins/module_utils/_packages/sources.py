@@ -5,9 +5,9 @@ from __future__ import annotations
 import http.client
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-from .. import _files
+from .. import _backups, _files
 from .._diagnosis.finding import Failure, error
 from .._host.system import System, run
 from .manager import Manager
@@ -44,18 +44,22 @@ def _key(url: str, download: Download) -> bytes:
 
 
 class Sources:
-    def __init__(self, manager: Manager, download: Download) -> None:
-        self._manager, self._download = manager, download
+    def __init__(self, manager: Manager, download: Download, recorded: Collection[str]) -> None:
+        self._manager, self._download, self._recorded = manager, download, recorded
         self._before: dict[str, bytes | None] = {}
+        self.backups: dict[str, str] = {}
 
     @property
     def added(self) -> list[str]:
         return [path for path, content in self._before.items() if content is None]
 
     def remember(self, *paths: str) -> None:
-        """Files that are about to change, so that `undo` can put them back."""
-        for path in paths:
-            self._before.setdefault(path, System().read_bytes(path))
+        """Files that are about to change, so that `undo` can put them back. The user's own also get a backup."""
+        for path in (each for each in paths if each not in self._before):
+            content = System().read_bytes(path)
+            if content is not None and path not in self._recorded:
+                self.backups[path] = _backups.take(path)
+            self._before[path] = content
 
     def _write(self, path: str, content: bytes) -> None:
         self.remember(path)
@@ -77,3 +81,5 @@ class Sources:
         for path, content in reversed(self._before.items()):
             if System().exists(path):
                 _files.replace(path, content)
+        while self.backups:
+            _backups.discard(self.backups.popitem()[1])

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _files
+from .. import _backups, _files
 from .._diagnosis.driver import build_failure
 from .._diagnosis.finding import Failure, Finding, error
 from .._host import dkms, kernels, record
@@ -43,10 +43,10 @@ def confirm_module(version: str, installed: Output) -> None:
 class Transaction:
     def __init__(self, manager: Manager, download: Download) -> None:
         self._manager, self._request, self._part = manager, manager.request, manager.request["part"]
-        self._sources = Sources(manager, download)
         self._unpinned = [*self._request["headers"], *self._request["others"]]
         self._parts = record.read_for_writing()
         self._earlier = self._parts.get(self._part)
+        self._sources = Sources(manager, download, record.files(self._parts))
         self._before = set(manager.installed())
         # What the install is to add. An interrupted one's packages are here already, and still count as ours.
         self._planned = set((self._earlier or {}).get("planned", []))
@@ -59,7 +59,8 @@ class Transaction:
         lists = {"packages": [], "holds": [], "files": self._sources.added, **new}
         earlier = self._earlier or {}
         merged = {name: sorted({*values, *earlier.get(name, [])}) for name, values in lists.items()}
-        return {**merged, **({"inherited": earlier["inherited"]} if "inherited" in earlier else {})}
+        backups = {**self._sources.backups, **earlier.get("backups", {})}
+        return {**merged, "backups": backups, **({"inherited": earlier["inherited"]} if "inherited" in earlier else {})}
 
     def _added(self) -> set[str]:
         return {name for name in self._manager.installed() if name in self._planned or name not in self._before}
@@ -124,6 +125,7 @@ class Transaction:
         if not earlier.get("complete") and not earlier.get("packages"):
             for path in filter(System().exists, earlier.get("files", [])):
                 _files.replace(path, None)
+            _backups.put_back(earlier.get("backups", {}))
         self._record(earlier if earlier.get("complete") else None)
 
     def _new_packages(self) -> Iterator[list[str]]:

@@ -1,18 +1,14 @@
-"""A runtime's config files on the host: reading them, replacing one safely, and keeping copies."""
+"""A runtime's config files on the host: reading them, and replacing one safely."""
 
 from __future__ import annotations
 
 import glob
 import os
 import shutil
-import tempfile
-import time
 
 from .. import _files
 from .._diagnosis.finding import Failure, error
 from .containerd import LARGEST_CONFIG, TOO_LARGE
-
-BACKUPS = "/var/lib/gpuready/backups"
 
 
 def unusable(path: str, cause: str, *evidence: str) -> Failure:
@@ -40,22 +36,6 @@ def read(path: str) -> str | None:
 def read_matching(patterns: list[str]) -> list[tuple[str, str | None]]:
     paths = [path for each in patterns for path in (sorted(glob.glob(each)) if "*" in each else [each])]
     return [(path, read(path)) for path in paths]
-
-
-def back_up(path: str) -> str:
-    """Copy a file or a folder to where no daemon loads it. It may hold passwords, so only root can look there."""
-    os.makedirs(BACKUPS, mode=0o700, exist_ok=True)
-    prefix = f"{path.strip('/').replace('/', '_')[-200:]}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}."
-    backup = os.path.join(tempfile.mkdtemp(prefix=prefix, dir=BACKUPS), os.path.basename(path))
-    copy(path, backup)
-    return backup
-
-
-def copy(source: str, target: str) -> None:
-    if os.path.isdir(source):
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        shutil.copy2(source, target)
 
 
 def remove(path: str) -> None:

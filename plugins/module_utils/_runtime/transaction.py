@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
+from .. import _backups
 from .._diagnosis.finding import Failure, error
 from .._files import outlive_the_connection
 from . import files
@@ -48,7 +49,7 @@ def _restore(change: Change, backups: dict[str, str]) -> bool:
     removed = [path for path in change.removals if not os.path.exists(path)]
     edited = [edit for edit in change.edits if files.read(edit.path) != edit.fallback]
     for path in removed:
-        files.copy(backups[path], path)
+        _backups.copy(backups[path], path)
     for edit in edited:
         files.replace(edit.path, edit.fallback)
     return bool(removed or edited)
@@ -68,7 +69,7 @@ def commit(runtime: Runtime, change: Change, timeout: int | None = None) -> list
     outlive_the_connection()
     changing = [*change.removals, *(edit.path for edit in change.edits if edit.before not in (None, edit.after))]
     # Someone who only edits a file of their own can't write to the folder of backups.
-    backups = {path: files.back_up(path) for path in changing if runtime["service"] or os.geteuid() == 0}
+    backups = {path: _backups.take(path) for path in changing if runtime["service"] or os.geteuid() == 0}
     daemon = Daemon(runtime, timeout) if runtime["service"] else None
     try:
         _write(runtime, change)
