@@ -61,6 +61,14 @@ def test_roles_included_in_a_users_play_follow_its_tags():
     assert get("node", "gpu-1")["status"]["allocatable"]["nvidia.com/gpu"] == "2"
 
 
+def test_a_second_import_doesnt_repeat_the_first_ones_changes():
+    sh("gpu-1", "rm /var/run/cdi/nvidia.yaml")
+
+    ran = playbook(of_a_user(SITE, SITE), "--tags=nvidia_container_toolkit").succeeded()
+
+    assert (ran.changed["gpu-1"] > 0, ran.output.count("Make sure that the steps took effect")) == (True, 1)
+
+
 def test_a_later_play_has_the_report_and_the_hosts_that_succeeded():
     gone, kept = paths.STATE / "gone.ini", paths.STATE / "report.json"
     gone.write_text("gone-1 ansible_host=10.213.0.11 ansible_port=1\n")

@@ -16,6 +16,7 @@ EXPECTED = {"debian": NEXT_BRANCH, "ubuntu": NEWER, "signed": OLDER, "rocky": NE
 REPOSITORIES = "ls /etc/apt/sources.list.d /etc/yum.repos.d /etc/zypp/repos.d 2>/dev/null || true"
 STREAM = "/etc/dnf/modules.d/nvidia-driver.module"
 PASSWORD = "hunter2-of-the-proxy"
+PROXIED = {"gpuready_mirror": "http://proxied.invalid", "gpuready_proxy": site.URL.replace("://", f"://me:{PASSWORD}@")}
 
 
 def failure_of(ran, host):
@@ -124,10 +125,7 @@ def installed(_lab):
     hold_lock = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); open('/run/locked', 'w'); time.sleep(20)"
     with subprocess.Popen(control.on_host("debian", f'python3 -c "{hold_lock}"')):
         wait_until(lambda: "locked" in sh("debian", "ls /run"), "the lock")
-        proxy = site.URL.replace("://", f"://me:{PASSWORD}@")
-        return playbook(
-            "site", "-vvv", gpuready_batch_size="100%", gpuready_mirror="http://proxied.invalid", gpuready_proxy=proxy
-        )
+        return playbook("site", "-vvv", gpuready_batch_size="100%", **PROXIED)
 
 
 def test_each_host_gets_a_working_driver_and_the_toolkit(installed):
@@ -169,6 +167,21 @@ def test_a_second_run_changes_nothing(installed):
 
     assert set(playbook("site").succeeded().changed.values()) == {0}
     assert {host: host_state(host) for host in EXPECTED} == before
+
+
+def test_an_install_waits_for_the_one_that_a_killed_run_left(installed):
+    sh("debian", "apt-mark unhold nvidia-container-toolkit; dpkg --remove nvidia-container-toolkit")
+    hold_until_someone_waits = """
+    flock /run/gpuready.lock timeout 120 sh -c '
+        touch /run/held
+        until grep -q -e "-> FLOCK.*:$(stat -c %i /run/gpuready.lock) " /proc/locks; do sleep 0.2; done
+        ! dpkg --status nvidia-container-toolkit | grep "ok installed"'
+    """
+    with subprocess.Popen(control.on_host("debian", hold_until_someone_waits)) as earlier:
+        wait_until(lambda: "held" in sh("debian", "ls /run").split(), "the lock")
+        playbook("site", "--limit=debian", **PROXIED).succeeded()
+
+    assert (earlier.returncode, "nvidia-container-toolkit" in packages("debian")) == (0, True)
 
 
 def test_a_full_boot_partition_keeps_its_images(installed):
