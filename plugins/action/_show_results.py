@@ -50,9 +50,9 @@ class ActionModule(ControllerAction):
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         made = registered(variables, "__gpu_plan_fleet")
-        nfd, waited, tested = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test"))
+        tasks = (registered(variables, f"__gpu_operator_{name}") for name in ("nfd", "wait", "test", "step"))
         seen = with_nodes_for_hosts(after_changes(variables))
-        run = Run(seen, cast(Plan, made), self._task.check_mode, nfd, waited, tested)
+        run = Run(seen, cast(Plan, made), self._task.check_mode, *tasks)
         if "upgrade" in made:
             return self._of_an_upgrade(run, made["upgrade"], variables)
         return self._verdict(Table(run), run.findings, variables)

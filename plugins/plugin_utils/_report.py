@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..module_utils._cluster.summary import Node
-from ..module_utils._diagnosis.finding import Finding, describe, merged, printable
+from ..module_utils._diagnosis.finding import Finding, describe, error, merged, printable
 from ..module_utils._host.snapshot import Host
 from ..module_utils._rollout.nodes import TOOLKIT
 from ..module_utils._runtime.model import Runtime
@@ -59,11 +59,20 @@ class Run:
     nfd: dict[str, Any] = field(default_factory=dict)
     waited: dict[str, Any] = field(default_factory=dict)
     tested: dict[str, Any] = field(default_factory=dict)
+    last_step: dict[str, Any] = field(default_factory=dict)  # of those in the cluster
 
     @property
     def findings(self) -> list[Finding]:
         of_tasks = (each for task in (self.nfd, self.waited, self.tested) for each in task.get("findings", []))
-        return [*self.plan["findings"], *of_tasks]
+        return [*self.plan["findings"], *of_tasks, *_why_failed(self.last_step)]
+
+
+def _why_failed(step: dict[str, Any]) -> list[Finding]:
+    if not step.get("failed"):
+        return []
+    cause, remedy = "A step in the cluster failed.", "Mend what the evidence names, and run again."
+    unexplained = error("module-failed", "cluster", cause=cause, remedy=remedy, evidence=[str(step.get("msg"))])
+    return step.get("findings") or [unexplained]
 
 
 def _runtime_cell(runtime: Runtime | None) -> str:

@@ -20,6 +20,7 @@ from lab.client import (
     pod_ids,
     put,
     sh,
+    with_helm,
 )
 from lab.shell import wait_until
 
@@ -160,6 +161,17 @@ def test_a_failed_test_pod_fails_the_run_and_erases_the_proof():
 
     assert ran.failed_with("stale-runtime-binary").results["gpu-1"] == "failed: test pod"
     assert [node["proof"] for node in cluster_module("cluster_info")["nodes"]] == [None, None]
+
+
+def test_a_failed_helm_is_named_without_its_values_and_leaves_none_to_the_next_run():
+    refused = {"operator": {"tolerations": [{"key": "team", "value": PASSWORD, "tolerationSeconds": "soon"}]}}
+
+    ran = playbook("site", env=with_helm(3), gpu_operator_values={**VALUES, **refused})
+
+    ran.failed_with("Not ready: gpu-1 (helm-failed).", "tolerationSeconds")
+    assert PASSWORD in helm("history", "gpu-operator", "--output=json")
+    assert PASSWORD not in ran.output
+    assert site().succeeded().results["gpu-1"] == "proven"
 
 
 def test_without_cdi_in_the_cluster_the_test_pod_uses_the_runtime_class():

@@ -128,6 +128,7 @@ def release(values=OUR_VALUES, **changes):
         "chart": "gpu-operator",
         "version": "v26.7.0",
         "values": values,
+        "deployed_values": values,
         **changes,
     }
 

@@ -25,6 +25,7 @@ from support.plans import node, release
 OPERANDS = "nvidia.com/gpu.deploy.operands"
 CONSENT = {"gpuready_allow_disruption": True}
 LIMITED = {"is_partial": True, "has_limit": True}
+TYPO = {"key": "mine", "operator": "Exist"}
 
 
 def taint(key="team", effect="NoSchedule"):
@@ -137,6 +138,27 @@ def test_the_users_tolerations_are_completed_and_then_stay_as_they_are():
 
     assert [each["key"] for each in values["daemonsets"]["tolerations"]] == ["mine", "team"]
     assert later_run(host, nodes=[serving(host, taints=[taint()])], values=values)["cluster"]["helm"] is None
+
+
+@pytest.mark.parametrize("section", ["operator", "daemonsets"])
+@pytest.mark.parametrize("earlier", [None, [{"key": "mine", "operator": "Exists"}]])
+def test_a_list_that_helm_failed_to_apply_is_not_carried_on(section, earlier):
+    deployed = {**plans.OUR_VALUES, section: {"tolerations": earlier}}
+    failed = release({**deployed, section: {"tolerations": [TYPO]}}, status="failed", deployed_values=deployed)
+
+    values = values_of(later_run(bare(**CONSENT), release=failed))
+
+    assert values.get(section, {}).get("tolerations") == earlier
+
+
+def test_after_a_failed_first_install_the_tolerations_are_derived_anew():
+    lists = {"operator": {"tolerations": [TYPO]}, "daemonsets": {"tolerations": [TYPO]}}
+    failed = release({**plans.OUR_VALUES, **lists}, status="failed", deployed_values=None)
+
+    values = values_of(later_run(bare(**CONSENT), nodes=[node(taints=[taint()])], release=failed))
+
+    assert values["daemonsets"]["tolerations"] == ANY_TAINT
+    assert [each["key"] for each in values["operator"]["tolerations"]][1:] == ["team"]
 
 
 def test_a_toleration_that_restarts_the_others_needs_consent_and_the_whole_fleet():

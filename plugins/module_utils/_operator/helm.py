@@ -27,6 +27,7 @@ class Release(TypedDict):
     chart: str
     version: str
     values: dict[str, Any]
+    deployed_values: dict[str, Any] | None  # of the last revision that succeeded, if any has
     driver_values: dict[str, Any]  # the sections that shape a driver, with the chart's defaults
     policy: Object | None  # the spec of the ClusterPolicy that it sent
 
@@ -83,15 +84,24 @@ class Releases:
             remedy = "Its hooks run the operator's image. Mend what Helm names, and run again."
             raise Failure(error("helm-failed", "cluster", cause=cause, remedy=remedy, evidence=[answer.stderr]))
 
+    def _values(self, *target: str) -> dict[str, Any]:
+        found = json.loads(self._ask("get", "values", *target, "--output=json")) or {}
+        return {key: value for key, value in found.items() if key != RETRY_KEY}
+
+    def _deployed_values(self, *target: str) -> dict[str, Any] | None:
+        history = json.loads(self._ask("history", *target, "--output=json"))
+        deployed = [each["revision"] for each in history if each["status"] == "deployed"]
+        return self._values(*target, f"--revision={max(deployed)}") if deployed else None
+
     def named(self, name: str, namespace: str) -> Release | None:
         target = (name, f"--namespace={namespace}")
         if not (history := self._ask("history", *target, "--max=1", "--output=json")):
             return None
         latest = json.loads(history)[-1]
         chart, version = _name_and_version(latest["chart"])
-        values = json.loads(self._ask("get", "values", *target, "--output=json")) or {}
+        values = self._values(*target)
         has_pools = field(values, "driver", "nvidiaDriverCRD", "enabled")
-        computed = json.loads(self._ask("get", "values", *target, "--all", "--output=json")) if has_pools else {}
+        computed = self._values(*target, "--all") if has_pools else {}
         sent = _documents(self._ask("get", "manifest", *target))
         return {
             "name": name,
@@ -100,7 +110,8 @@ class Releases:
             "status": latest["status"],
             "chart": chart,
             "version": version,
-            "values": {key: value for key, value in values.items() if key != RETRY_KEY},
+            "values": values,
+            "deployed_values": self._deployed_values(*target) if latest["status"] == "failed" else values,
             "driver_values": {key: computed[key] for key in ("driver", "gds", "gdrcopy") if key in computed},
             "policy": next((each["spec"] for each in sent if each.get("kind") == "ClusterPolicy"), None),
         }

@@ -2,6 +2,7 @@
 - name: Apply the chart's CRDs
   gpuready.nvidia._operator:
     step: apply_crds
+  register: __gpu_operator_step
   when: "'apply_crds' in __gpu_operator_plan.work"
 
 # Helm's own wait passes while a driver crashes, so the waits below are used instead.
@@ -16,27 +17,32 @@
     force_conflicts: "{{ __gpu_operator_plan.helm.force_conflicts or omit }}"
   register: __gpu_operator_helm
   when: __gpu_operator_plan.helm is truthy
-  ignore_errors: true
+  # Not ignore_errors: since 2.19 Ansible then prints Helm's words in spite of no_log, and they can quote the values.
+  failed_when: false
   diff: false
   no_log: true  # values may hold passwords
 
 - name: Tell why Helm failed
   gpuready.nvidia._helm_failure:
-  when: __gpu_operator_helm is failed
+  register: __gpu_operator_step
+  when: __gpu_operator_helm is not skipped and 'status' not in __gpu_operator_helm
 
 - name: Approve the wanted versions, and wait until OLM has installed them
   gpuready.nvidia._operator:
     step: approve
+  register: __gpu_operator_step
   when: "'approve' in __gpu_operator_plan.work"
 
 - name: Write the ClusterPolicy
   gpuready.nvidia._operator:
     step: apply_policy
+  register: __gpu_operator_step
   when: "'apply_policy' in __gpu_operator_plan.work"
 
 - name: Wait for the operator
   gpuready.nvidia._operator:
     step: await_operator
+  register: __gpu_operator_step
   when: "'await_operator' in __gpu_operator_plan.work"
 
 - name: Wait for Node Feature Discovery
@@ -55,6 +61,7 @@
 - name: Wait until the GPU nodes are found
   gpuready.nvidia._operator:
     step: await_gpu_nodes
+  register: __gpu_operator_step
   when: "'await_gpu_nodes' in __gpu_operator_plan.work"
 
 - name: Wait until the drivers have come to rest

@@ -3,6 +3,7 @@
   gpuready.nvidia._operator:
     step: label_layouts
     work: "{{ __gpu_operator_batch }}"
+  register: __gpu_operator_step
 
 - name: Wait until they offer the new resources
   gpuready.nvidia.operator_wait:

@@ -2,21 +2,25 @@
 - name: Wait for the operator
   gpuready.nvidia._operator:
     step: await_operator
+  register: __gpu_operator_step
   when: "'await_operator' in __gpu_operator_plan.work"
 
 - name: Wait until the operator has marked the held nodes
   gpuready.nvidia._operator:
     step: await_gpu_nodes
+  register: __gpu_operator_step
   when: "'await_gpu_nodes' in __gpu_operator_plan.work"
 
 - name: Let the operator's pods onto them
   gpuready.nvidia._operator:
     step: release_nodes
+  register: __gpu_operator_step
   when: "'release_nodes' in __gpu_operator_plan.work"
 
 - name: Apply the NVIDIADrivers
   gpuready.nvidia._operator:
     step: apply_drivers
+  register: __gpu_operator_step
   when: "'apply_drivers' in __gpu_operator_plan.work"
 
 - name: Repair, the smallest step first
@@ -45,6 +49,7 @@
 - name: Wait until the nodes tell what GPUs they have
   gpuready.nvidia._operator:
     step: await_gpu_models
+  register: __gpu_operator_step
   when: "'await_gpu_models' in __gpu_operator_plan.work"
 
 - name: Prove that a pod gets exactly one GPU

@@ -12,4 +12,5 @@
 - name: Take the step {{ __gpu_operator_repair }}
   gpuready.nvidia._operator:
     step: "{{ __gpu_operator_repair }}"
+  register: __gpu_operator_step
   when: __gpu_operator_recovery.nodes | default([]) | rejectattr('stage', 'eq', 'ready') | list | length > 0

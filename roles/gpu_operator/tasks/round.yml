@@ -1,21 +1,24 @@
 ---
+# Each step has the same register, so that the one which fails is there for the report.
 - name: Finish a repair that was cut off
   gpuready.nvidia._operator:
     step: restore_policy
+  register: __gpu_operator_step
   when: "'restore_policy' in __gpu_operator_plan.work"
 
 - name: Create what the operator needs
   kubernetes.core.k8s:
     definition: "{{ __gpu_operator_plan.create }}"
   when: __gpu_operator_plan.create | length > 0
-  register: __gpu_operator_created
-  until: "'Max retries exceeded' not in __gpu_operator_created | string"  # the API server may be restarting
+  register: __gpu_operator_step
+  until: "'Max retries exceeded' not in __gpu_operator_step | string"  # the API server may be restarting
   retries: 36
   delay: 5
 
 - name: Write the registry's login and the driver's files
   gpuready.nvidia._operator:
     step: apply_configuration
+  register: __gpu_operator_step
   when: "'apply_configuration' in __gpu_operator_plan.work"
 
 - name: Hold nodes back

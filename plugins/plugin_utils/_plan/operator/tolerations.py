@@ -38,6 +38,13 @@ def _covering(base: list[Object], taints: list[Object]) -> list[Object]:
     return [*base, *({"key": key, "operator": "Exists", "effect": effect} for key, effect in missing)]
 
 
+def _accepted(now: Situation) -> dict[str, Any] | None:
+    """The values whose lists are carried on. Not those of a failed revision, as a list may be why it failed."""
+    if not now.existing:
+        return None
+    return now.release["deployed_values"] if now.release and now.is_ours else now.stored
+
+
 def _wanted(now: Situation, path: str) -> list[Object] | None:
     """None where the list is to stay as it is."""
     asked, stored = at(now.asked, path), at(now.stored, path)
@@ -48,21 +55,25 @@ def _wanted(now: Situation, path: str) -> list[Object] | None:
     taints += [
         each for node in now.nodes for each in lasting(node) if now.existing and not untolerated([each], in_force)
     ]
-    base = asked if asked is not None else in_force if now.existing else [_ANY_NO_SCHEDULE]
-    wanted = _covering(base, taints)
-    return None if now.existing and asked is None and stored is None and wanted == base else wanted
+    if asked is not None:
+        return _covering(asked, taints)
+    if (accepted := _accepted(now)) is None:
+        return _covering([_ANY_NO_SCHEDULE], taints)
+    if (kept := at(accepted, path)) is not None:
+        return _covering(kept, taints)
+    return _covering(_CHARTS_OWN[path], taints) if untolerated(taints, _CHARTS_OWN[path]) else None
 
 
 def _for_deployments(now: Situation) -> dict[str, Any]:
     """They run anywhere, unless every node is tainted."""
     taints = [each for node in now.nodes for each in lasting(node)]
-    if now.existing:
-        stored = {path: found for path in _DEPLOYMENTS if (found := at(now.stored, path))}
+    if (accepted := _accepted(now)) is not None:
+        kept = {path: found for path in _DEPLOYMENTS if (found := at(accepted, path))}
         return {
             path: _covering(
                 at(now.asked, path, default=found), [each for each in taints if not untolerated([each], found)]
             )
-            for path, found in stored.items()
+            for path, found in kept.items()
         }
     if any(not untolerated(lasting(node), []) for node in now.cluster["nodes"]):
         return {}
