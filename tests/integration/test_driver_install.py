@@ -184,6 +184,31 @@ def test_an_install_waits_for_the_one_that_a_killed_run_left(installed):
     assert (earlier.returncode, "nvidia-container-toolkit" in packages("debian")) == (0, True)
 
 
+def test_a_history_that_dnf_left_unfinished_is_set_aside(installed):
+    unfinished = """
+    rpm --erase nvidia-container-toolkit; rm /var/lib/dnf/history.sqlite*
+    python3 -c 'import sqlite3; sqlite3.connect("/var/lib/dnf/history.sqlite").execute("create table trans (id)")'
+    """
+    sh("rocky", unfinished)
+
+    playbook("site", "--limit=rocky", **PROXIED).succeeded()
+
+    assert {"history.sqlite", "unfinished-history.sqlite"} <= set(sh("rocky", "ls /var/lib/dnf").split())
+
+
+def test_an_install_that_only_claims_success_fails_with_what_it_said(installed):
+    claims = 'case "$*" in *--dry-run*) ;; *" install "*) echo "database or disk is full"; exit 0;; esac'
+    sh("sles", "rpm --erase nvidia-container-toolkit; zypper removelock nvidia-container-toolkit")
+    put("sles", "/run/zypper", f'#!/bin/sh\n{claims}\nexec /usr/bin/zypper.real "$@"\n')
+    sh("sles", "mv /usr/bin/zypper /usr/bin/zypper.real; install /run/zypper /usr/bin/zypper")
+
+    ran = playbook("site", "--limit=sles", **PROXIED)
+
+    sh("sles", "mv /usr/bin/zypper.real /usr/bin/zypper")
+    ran.failed_with("hasn't installed nvidia-container-toolkit.", "database or disk is full")
+    playbook("site", "--limit=sles", **PROXIED).succeeded()
+
+
 def test_a_full_boot_partition_keeps_its_images(installed):
     fill = """
     cp -a /boot /run/boot; mount -t tmpfs -o size=64k boot /boot; cp -a /run/boot/. /boot

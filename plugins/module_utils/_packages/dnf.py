@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import re
 
 from .._host.system import Output
@@ -10,6 +12,7 @@ from .request import Repository
 from .rpm import Rpm
 
 STREAM_FILE = "/etc/dnf/modules.d/nvidia-driver.module"
+_HISTORY = "/var/lib/dnf/history.sqlite"
 
 # With these it sees every version, whichever is held and whichever stream is enabled.
 _UNBOUND = ("--disableplugin=versionlock", "--setopt=*.module_hotfixes=True")
@@ -17,6 +20,15 @@ _UNBOUND = ("--disableplugin=versionlock", "--setopt=*.module_hotfixes=True")
 
 class Dnf(Rpm):
     program = "dnf"
+
+    def run(self, *command: str) -> Output:
+        """A disk that filled while dnf made its first history leaves one that fails every command from then on."""
+        output = super().run(*command)
+        if output.status == 0 or not re.search(rf'"{_HISTORY}".*no such table: config', output.text):
+            return output
+        for path in glob.glob(f"{_HISTORY}*"):
+            os.replace(path, path.replace("history", "unfinished-history"))
+        return super().run(*command)
 
     def _dnf(self, *arguments: str) -> Output:
         names = [*self.request["enable"], *(each["name"] for each in self.request["repositories"])]

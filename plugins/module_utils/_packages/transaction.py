@@ -114,6 +114,10 @@ class Transaction:
         if self._part == "driver":
             confirm_module(version, installed)
         require(installed, self._part, f"{manager.program} failed.")
+        # Its status alone doesn't show that the package database took them.
+        if missing := sorted((manager.additions(simulation) & set(pinned)) - set(manager.installed())):
+            cause = f"{manager.program} reported no failure, but hasn't installed {', '.join(missing)}."
+            require(Output(1, installed.text), self._part, cause)
         holds = self._hold(version) if request["hold"] else []
         self._is_in_place = True
         self._record({**self._entry(packages=[*self._added()], holds=holds), "complete": True, "version": version})
