@@ -1,7 +1,8 @@
 import os
+import tempfile
 
 import pytest
-from ansible_collections.gpuready.nvidia.plugins.module_utils._host.system import System, run
+from ansible_collections.gpuready.nvidia.plugins.module_utils._host.system import LARGEST_FILE, Output, System, run
 
 from support.hosts import (
     DEBIAN,
@@ -165,3 +166,21 @@ def test_a_pipe_is_not_opened_and_no_command_is_run_in_another_tree(tmp_path):
 
 def test_a_command_that_hangs_is_left():
     assert run("sh", "-c", "echo so far; sleep 600", timeout=0.5).status is None
+
+
+def test_a_command_that_writes_without_end_is_stopped():
+    output = run("yes", timeout=600)
+
+    assert (output.status, len(output.stdout)) == (None, LARGEST_FILE)
+
+
+def test_a_command_is_heard_where_no_file_can_be_written(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+
+    assert run("sh", "-c", "echo listed; echo no room >&2; exit 3") == Output(3, "listed\n", "no room\n")
+
+
+def test_a_command_is_heard_by_a_python_without_files_in_memory(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create")
+
+    assert run("echo", "listed") == Output(0, "listed\n")

@@ -10,17 +10,20 @@ import signal
 import stat
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
+from typing import IO
 
 LARGEST_FILE = 64 * 2**20
 PROGRAM_FOLDERS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin", "/usr/local/bin", "/usr/local/sbin")
 _MOST_LINKS = 40
 _PIECE = 2**16
+_GLANCE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
 class Output:
-    status: int | None  # None: it was still running when its time was up
+    status: int | None  # None: it was stopped, as its time was up or it had written more than LARGEST_FILE
     stdout: str
     stderr: str = ""
 
@@ -31,7 +34,7 @@ class Output:
 
 def run(*command: str, timeout: float = 10) -> Output:
     """Unlike `subprocess.run`, this returns even if the command can't be killed, as with a GPU off the bus."""
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    with _capture() as stdout, _capture() as stderr:
         try:
             process = subprocess.Popen(
                 command,
@@ -43,14 +46,30 @@ def run(*command: str, timeout: float = 10) -> Output:
             )
         except OSError as error:
             return Output(127, "", f"{command[0]}: {error.strerror}")
-        try:
-            process.wait(timeout)
-        except subprocess.TimeoutExpired:
+        if not _ends(process, timeout, stdout, stderr):
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)
         stdout.seek(0)
         stderr.seek(0)
         return Output(process.returncode, _text(stdout.read(LARGEST_FILE)), _text(stderr.read(LARGEST_FILE)))
+
+
+def _capture() -> IO[bytes]:
+    """In memory, as a full disk would swallow the output. Not a pipe, which kills its writer if this process dies."""
+    try:
+        return open(os.memfd_create("gpuready-output"), "w+b")
+    except (AttributeError, OSError):  # macOS, or a Python built for an old C library
+        return tempfile.TemporaryFile()
+
+
+def _ends(process: subprocess.Popen[bytes], timeout: float, *captures: IO[bytes]) -> bool:
+    """Whether it does so in time, and before its output grows too large to keep."""
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline and all(os.fstat(each.fileno()).st_size <= LARGEST_FILE for each in captures):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_GLANCE_SECONDS)
+            return True
+    return process.poll() is not None
 
 
 def _text(content: bytes) -> str:
