@@ -14,6 +14,7 @@ from lab.shell import wait_until
 SCENARIO = "bare"
 EXPECTED = {"debian": NEXT_BRANCH, "ubuntu": NEWER, "signed": OLDER, "rocky": NEWER, "sles": OLDER}
 REPOSITORIES = "ls /etc/apt/sources.list.d /etc/yum.repos.d /etc/zypp/repos.d 2>/dev/null || true"
+RECORD = "/var/lib/gpuready/packages.json"
 STREAM = "/etc/dnf/modules.d/nvidia-driver.module"
 PASSWORD = "hunter2-of-the-proxy"
 PROXIED = {"gpuready_mirror": "http://proxied.invalid", "gpuready_proxy": site.URL.replace("://", f"://me:{PASSWORD}@")}
@@ -70,13 +71,13 @@ def test_a_failed_install_leaves_dnfs_stream_as_it_was(theirs):
 
 def test_a_repository_that_doesnt_answer_is_named_and_an_old_record_removes_nothing():
     record = {"format": 1, "parts": {"driver": {"complete": False, "planned": ["linux-image-generic"]}}}
-    put("signed", "/var/lib/gpuready/packages.json", json.dumps(record))
+    put("signed", RECORD, json.dumps(record))
     sh("signed", "rm -rf /var/lib/apt/lists/*")
     before = packages("signed")
 
     ran = role_alone("nvidia_driver", {"signed": {"gpuready_proxy": "http://10.213.0.1:1"}})
 
-    sh("signed", "rm /var/lib/gpuready/packages.json")
+    sh("signed", f"rm {RECORD}")
     assert failure_of(ran, "signed")["code"] == "package-repo-broken"
     assert packages("signed") == before
 
@@ -182,6 +183,27 @@ def test_an_install_waits_for_the_one_that_a_killed_run_left(installed):
         playbook("site", "--limit=debian", **PROXIED).succeeded()
 
     assert (earlier.returncode, "nvidia-container-toolkit" in packages("debian")) == (0, True)
+
+
+@pytest.mark.parametrize(("ours", "flag"), [("linux-headers-generic", "reinstreq"), ("dkms", "ok")])
+def test_what_our_install_left_half_unpacked_is_unpacked_again_and_nothing_else(installed, ours, flag):
+    def mark(package, status):
+        sh("ubuntu", f"sed -i '/^Package: {package}$/,/^Status/s/^Status.*/Status: {status}/' /var/lib/dpkg/status")
+
+    other, record = "nvidia-container-toolkit", json.loads(sh("ubuntu", f"cat {RECORD}"))
+    driver = record["parts"]["driver"]
+    sh("ubuntu", f"apt-mark unhold {' '.join(driver['holds'])}")
+    driver.update(complete=False, planned=driver["packages"], packages=[], holds=[])
+    put("ubuntu", RECORD, json.dumps(record))
+    mark(ours, f"install {flag} half-installed")
+    mark(other, "install reinstreq half-installed")
+
+    ran = playbook("site", "--limit=ubuntu", **PROXIED)
+
+    states = sh("ubuntu", f"dpkg-query --show --showformat='${{db:Status-Status}} ' {ours} {other}")
+    mark(other, "install ok installed")
+    ran.succeeded()
+    assert states.split() == ["installed", "half-installed"]
 
 
 def test_a_history_that_dnf_left_unfinished_is_set_aside(installed):

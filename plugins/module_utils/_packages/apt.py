@@ -71,11 +71,19 @@ class Apt(Manager):
             file.flush()
             yield f"Dir::Etc::Preferences={file.name}"
 
+    def _half_installed(self) -> dict[str, str]:
+        """Only ours, as a package's scripts may restart its service."""
+        entries = packages.dpkg_entries(System(), r"\nStatus: .* half-installed")
+        return {each["package"]: each["version"] for each in entries if each["package"] in self.begun}
+
     def _install(self, pinned: dict[str, str], others: list[str], *arguments: str) -> Output:
         flags = ["--yes", "--no-install-recommends", "--allow-downgrades", "-o", "Dpkg::Options::=--force-confold"]
         # Naming an installed package upgrades it, and the headers' metapackage would bring a new kernel with it.
         missing = sorted(set(others) - self.installed().keys())
-        specs = [*(f"{name}={version}" for name, version in pinned.items()), *missing]
+        # apt takes a half-installed package for installed, and dpkg can't configure it.
+        again = {name: each for name, each in self._half_installed().items() if f"{name}-" not in arguments}
+        flags += ["--reinstall"] if again else []
+        specs = [*(f"{name}={version}" for name, version in {**again, **pinned}.items()), *missing]
         with self._preferring(pinned) as preferences:
             return self.run("apt-get", "install", *flags, "-o", preferences, *arguments, *specs)
 

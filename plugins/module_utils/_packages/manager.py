@@ -42,6 +42,7 @@ class Manager(ABC):
     def __init__(self, request: Request, lock_timeout: int) -> None:
         self.request, self._lock_timeout = request, lock_timeout
         self.sees_past_holds = False  # in `versions`
+        self.begun: set[str] = set()  # packages that an interrupted run of ours was adding
         self.unreachable: list[str] = []  # all that it has said of repositories that didn't answer
 
     def run(self, *command: str) -> Output:

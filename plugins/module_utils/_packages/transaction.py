@@ -50,6 +50,7 @@ class Transaction:
         self._before = set(manager.installed())
         # What the install is to add. An interrupted one's packages are here already, and still count as ours.
         self._planned = set((self._earlier or {}).get("planned", []))
+        manager.begun = set(self._planned)
         self._has_begun = self._is_in_place = False
 
     def _record(self, entry: dict[str, Any] | None) -> None:
