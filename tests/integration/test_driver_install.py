@@ -82,6 +82,21 @@ def test_a_repository_that_doesnt_answer_is_named_and_an_old_record_removes_noth
     assert packages("signed") == before
 
 
+@pytest.mark.parametrize(("is_offered", "code"), [(True, "package-repo-broken"), (False, "package-version-conflict")])
+def test_a_silent_distribution_is_blamed_only_for_what_it_might_have_had(is_offered, code):
+    """NVIDIA's repository answers. SUSE's has the signed module, and Debian's has what the driver depends on."""
+    sources = {"sles": "/etc/zypp/repos.d/os.repo", "debian": "/etc/apt/sources.list"}
+    for host, path in sources.items():
+        sh(host, f"sed -i s/:{site.PORT}/:1/ {path}; rm -rf /var/cache/zypp/* /var/lib/apt/lists/*")
+    unknown = {host: {"nvidia_driver_package_version": f"{EXPECTED[host][:3]}.1.2"} for host in sources}
+
+    ran = role_alone("nvidia_driver", {host: {} if is_offered else unknown[host] for host in sources})
+
+    for host, path in sources.items():
+        sh(host, f"sed -i s,:1/,:{site.PORT}/, {path}")
+    assert {host: failure_of(ran, host)["code"] for host in sources} == dict.fromkeys(sources, code)
+
+
 def test_packages_that_give_no_module_are_removed_again():
     empty = {
         "nvidia_driver_ubuntu_install_from_cuda_repo": "yes",

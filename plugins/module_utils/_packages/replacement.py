@@ -96,6 +96,6 @@ class Replacement(Transaction):
         try:
             return attempt()
         except Failure as failure:
-            raise Failure(self._with_root_cause(failure.findings[0])) from None
+            raise Failure(self._with_root_cause(failure)) from None
         finally:
             self._sources.undo()

@@ -16,6 +16,10 @@ _MOST_TRIES = 4
 _OLDEST_BRANCH = 340  # a lower number is the version of something else, such as CUDA
 
 
+class Lacking(Failure):
+    """Something is missing that a repository which didn't answer may have."""
+
+
 def _fits(version: str, request: Request) -> bool:
     wanted, (first, last) = request["version"], request["branches"] or (0, 9999)
     is_wanted = re.match(rf"{re.escape(wanted)}($|[-._+~])", version.rpartition(":")[2]) if wanted else True
@@ -33,9 +37,9 @@ def candidates(available: list[tuple[str, str]], request: Request) -> list[dict[
     return [dict(offer[version] for offer in offers) for version in common]
 
 
-def conflict(request: Request, cause: str, evidence: list[str]) -> Failure:
+def conflict(request: Request, cause: str, evidence: list[str], kind: type[Failure] = Failure) -> Failure:
     remedy = "Ask for a branch or a version that the repositories have, or mend what is named. No package was changed."
-    return Failure(error("package-version-conflict", request["part"], cause=cause, remedy=remedy, evidence=evidence))
+    return kind(error("package-version-conflict", request["part"], cause=cause, remedy=remedy, evidence=evidence))
 
 
 def _offered(available: list[tuple[str, str]], names: str) -> str:
@@ -61,7 +65,7 @@ def _check_headers(request: Request, complaint: str) -> None:
             "The repositories lack the headers, or the signed modules, for the kernel. Old kernels' leave the archives."
         )
         remedy = "Update the kernel, reboot, and run again. No package was changed."
-        raise Failure(error("kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=lines))
+        raise Lacking(error("kernel-headers-unavailable", request["part"], cause=cause, remedy=remedy, evidence=lines))
 
 
 def resolve(manager: Manager, simulate: Callable[[dict[str, str]], Output]) -> tuple[dict[str, str], str]:
@@ -71,7 +75,10 @@ def resolve(manager: Manager, simulate: Callable[[dict[str, str]], Output]) -> t
     choices = candidates(available, request)
     if not choices:
         cause = f"The repositories don't have these packages at version {request['version'] or 'that suits the GPUs'}."
-        raise conflict(request, cause, [_offered(available, names) for names in request["matched"]])
+        # The request's own repositories have answered by now, but some packages are the distribution's.
+        is_unknown = request["repositories"] and not any(_fits(version, request) for _, version in available)
+        evidence = [_offered(available, names) for names in request["matched"]]
+        raise conflict(request, cause, evidence, Failure if is_unknown else Lacking)
 
     # A precompiled module ties its kernel to one version of the driver, which need not be the newest.
     complaints = []
@@ -88,4 +95,4 @@ def resolve(manager: Manager, simulate: Callable[[dict[str, str]], Output]) -> t
             return pinned, tried.stdout
         _check_headers(request, tried.text)
         complaints.append(tried.text[-1200:])
-    raise conflict(request, f"{manager.program} can't install the packages together.", complaints[:1])
+    raise conflict(request, f"{manager.program} can't install the packages together.", complaints[:1], Lacking)

@@ -16,7 +16,7 @@ from .._versions import upstream
 from .manager import UNREACHABLE, Manager, require
 from .names import is_nvidias
 from .removal import disposable, unneeded
-from .resolution import conflict, resolve
+from .resolution import Lacking, conflict, resolve
 from .sources import Download, Sources, broken
 
 
@@ -93,7 +93,8 @@ class Transaction:
         if (prepared := manager.prepare()).status != 0:
             if "missing groups or modules" not in prepared.text:
                 raise broken(self._part, "dnf can't read its repositories.", prepared.text[-1000:])
-            raise conflict(request, f"The repository has no stream {request['stream']}.", [prepared.text[-500:]])
+            cause = f"The repository has no stream {request['stream']}."
+            raise conflict(request, cause, [prepared.text[-500:]], Failure if request["repositories"] else Lacking)
 
     def _resolve(self) -> tuple[dict[str, str], str]:
         return resolve(self._manager, lambda pinned: self._manager.install(pinned, self._unpinned, pretend=True))
@@ -163,14 +164,13 @@ class Transaction:
             self._sources.undo()  # nothing has recorded them yet
         return ""
 
-    def _with_root_cause(self, found: Finding) -> Finding:
+    def _with_root_cause(self, failure: Failure) -> Finding:
         """A repository that doesn't answer looks like one that lacks the packages, and a full disk like either."""
+        found = failure.findings[0]
         if found["code"] != "package-lock-busy" and (full := _files.without_room()):
             return _files.disk_full(self._part, f"Full: {', '.join(full)}", found["cause"], *found["evidence"])
-        # The request's own repositories have answered by now, and headers come from none of them.
-        lacks = ["kernel-headers-unavailable", *([] if self._request["repositories"] else ["package-version-conflict"])]
         is_a_download = found["code"] == "package-install-failed" and UNREACHABLE.search("\n".join(found["evidence"]))
-        if not is_a_download and (found["code"] not in lacks or not self._manager.unreachable):
+        if not is_a_download and not (isinstance(failure, Lacking) and self._manager.unreachable):
             return found
         cause = f"A repository didn't answer. {found['cause']}"
         return broken(self._part, cause, *self._manager.unreachable[:5], *found["evidence"]).findings[0]
@@ -181,7 +181,7 @@ class Transaction:
         try:
             return self._install()
         except Failure as failure:
-            found = self._with_root_cause(failure.findings[0])
+            found = self._with_root_cause(failure)
         except OSError as problem:
             found = _files.inaccessible(problem, self._part).findings[0]
         raise Failure({**found, "cause": f"{found['cause']} {self._give_up(found)}".strip()})
