@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # NVIDIA's DRA driver, which may be installed apart, has CRDs in this group too. Helm creates them if they are missing.
 _SHARED_GROUP = "resource.nvidia.com"
 _FOR_MACHINES = ("vgpu", "vfio", "sandbox", "kata", "cc")
+_USUAL_SECONDS = 8  # several API servers wait 5 before they serve a new CRD
 
 
 def _named_in(section: Any) -> Iterator[str]:
@@ -54,14 +56,30 @@ def apply_crds(api: Api, work: dict[str, Any]) -> dict[str, Any]:
     crds = [each for each in rendered if each["spec"]["group"] != _SHARED_GROUP]
     for each in crds:
         api.apply(paths.of(each), {name: each[name] for name in ("apiVersion", "kind", "metadata", "spec")})
+    _await_serving(api, crds)
+    return {"changed": True}
+
+
+def _touch(api: Api, crd: Object) -> None:
+    """An API server that restarts just after it got a CRD serves it only at its next change, or minutes later."""
+    for value in ("true", None):
+        api.merge(paths.of(crd), {"metadata": {"annotations": {"gpuready.nvidia/touched": value}}})
+
+
+def _await_serving(api: Api, crds: list[Object]) -> None:
+    overdue, touched = time.monotonic() + _USUAL_SECONDS, set()
 
     def unserved() -> Finding | None:
-        late = [objects.name(each) for each in crds if not _is_established(api.get(paths.of(each)))]
+        late = [crd for each in crds if not _is_established(crd := api.get(paths.of(each)))]
+        for crd in late:
+            if time.monotonic() > overdue and objects.name(crd) not in touched:
+                _touch(api, crd)
+                touched.add(objects.name(crd))
         cause, remedy = "The API doesn't serve the chart's CRDs.", "Read their conditions."
-        return error("crd-stale", "cluster", cause=cause, remedy=remedy, evidence=late) if late else None
+        names = [objects.name(each) for each in late]
+        return error("crd-stale", "cluster", cause=cause, remedy=remedy, evidence=names) if late else None
 
     until_none(unserved, 60)
-    return {"changed": True}
 
 
 def _is_established(crd: Object) -> bool:
