@@ -6,7 +6,7 @@ from faults import campaign
 
 parser = argparse.ArgumentParser(prog="faults")
 parser.add_argument(
-    "seeds", nargs="*", type=int, default=range(1, 107), help="1 to 106 by default, as a fault may come too late"
+    "seeds", nargs="*", type=int, default=range(1, 121), help="1 to 120 by default, as a fault may come too late"
 )
 outcomes = campaign.run(parser.parse_args().seeds)
 
