@@ -76,7 +76,7 @@ def resolve(manager: Manager, simulate: Callable[[dict[str, str]], Output]) -> t
     if not choices:
         cause = f"The repositories don't have these packages at version {request['version'] or 'that suits the GPUs'}."
         # The request's own repositories have answered by now, but some packages are the distribution's.
-        is_unknown = request["repositories"] and not any(_fits(version, request) for _, version in available)
+        is_unknown = request["repositories"] and not any(_fits(version, request) for _name, version in available)
         evidence = [_offered(available, names) for names in request["matched"]]
         raise conflict(request, cause, evidence, Failure if is_unknown else Lacking)
 
