@@ -8,17 +8,15 @@ action_groups:
         extend_group:
           - kubernetes.core.helm
           - kubernetes.core.k8s
-    - _cluster_evidence
-    - _operator
     - cluster_info
     - daemonset_wait
     - gpu_pod_test
     - operator_wait
 
 plugin_routing:
-  # Or ansible-core 2.16 looks for an action by what precedes the underscore, and warns that it is no name.
   modules:
-    _cluster_evidence: {action_plugin: ansible.builtin.normal}
-    _packages: {action_plugin: ansible.builtin.normal}
-    _runtime: {action_plugin: ansible.builtin.normal}
-    _toolkit: {action_plugin: ansible.builtin.normal}
+    # Or ansible-core 2.16 looks for an action by what precedes the underscore, and warns that it is no name.
+    _cluster_step: {action_plugin: ansible.builtin.normal}
+    _packages: {action_plugin: gpuready.nvidia._host_module}
+    _runtime: {action_plugin: gpuready.nvidia._host_module}
+    _toolkit: {action_plugin: gpuready.nvidia._host_module}

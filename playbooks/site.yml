@@ -4,94 +4,108 @@
   ansible.builtin.import_playbook: _require_hosts.yml
   tags: [always]
 
-- name: Observe the hosts and the cluster, and decide
+- name: Examine the hosts and the cluster, and decide
   hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
+  strategy: linear
   gather_facts: false
   tags: [always]
   tasks:
-    - name: See which parts the tags choose
-      gpuready.nvidia._tagged_parts:
-      register: __gpu_plan_tagged
-      run_once: true
-
-    - name: Do nothing if they choose none
-      ansible.builtin.meta: end_play
-      when: __gpu_plan_tagged.chosen is falsy
-
     - name: Make the plan
       ansible.builtin.import_role:
         name: gpuready.nvidia.gpu_plan
-        tasks_from: plan
+        tasks_from: plan_and_lock
         rolespec_validate: false
       vars:
-        __gpu_plan_skipped: "{{ __gpu_plan_tagged.left_out }}"
+        __gpu_plan_run: site
 
-    - name: Keep a running operator's driver off the hosts that get their own
-      ansible.builtin.include_role:
-        name: gpuready.nvidia.gpu_operator
-        tasks_from: before_hosts
-        rolespec_validate: false
-      run_once: true
-      when:
-        - __gpu_plan_fleet.hosts_pending and __gpu_plan_fleet.cluster.work.hold_nodes is defined
-        - not __gpu_plan_fleet.cluster.is_first_install and not ansible_check_mode
-
-    - name: Leave the batches where the next play can choose its hosts by them
-      ansible.builtin.set_fact:
-        __gpu_plan_due: "{{ __gpu_plan_fleet.batches }}"
-      delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
-      delegate_facts: true
-      run_once: true
-      when: __gpu_plan_fleet.batches | length > 0
-
-- name: Change the hosts
-  ansible.builtin.import_playbook: _change_hosts.yml
-  tags: [always]
-
-- name: Install the GPU Operator, and prove each node
-  hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
+# This play and the next match only the hosts that the plan has work for, so they cost the others nothing.
+- name: Change one host, then the others in batches
+  hosts: "{{ lookup('gpuready.nvidia._run').batches | flatten or '!all' }}"
+  serial: "{{ lookup('gpuready.nvidia._run').batches | map('length') | list or 1 }}"
+  strategy: linear
   gather_facts: false
   tags: [always]
   tasks:
-    - name: Do nothing if the tags chose no part
+    - name: Keep a running operator's driver off the hosts that get their own
+      gpuready.nvidia._cluster:
+        stage: before_hosts
+      delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
+      when: inventory_hostname in lookup('gpuready.nvidia._run').before_hosts
+
+    # Not any_errors_fatal, which would also stop a batch's other hosts in the middle of their change.
+    - name: Start no batch after a failure
       ansible.builtin.meta: end_play
-      when: __gpu_plan_tagged.chosen is falsy
+      when: lookup('gpuready.nvidia._run').is_stopped
 
-    - name: Go on from the hosts' changes
-      run_once: true
-      when: __gpu_plan_fleet.batches | length > 0
+    # A lost connection isn't a failure that a rescue sees, so it is ignored until one of our own steps reports it.
+    - name: Carry out the host's steps
+      ignore_unreachable: true
       block:
-        - name: Leave no batch for a later import of this playbook
-          ansible.builtin.set_fact:
-            __gpu_plan_due: []
-          delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
-          delegate_facts: true
-
-        - name: Decide again, from the hosts as they now are
-          ansible.builtin.include_role:
-            name: gpuready.nvidia.gpu_plan
-            tasks_from: decide
-            rolespec_validate: false
-          vars:
-            __gpu_plan_skipped: "{{ __gpu_plan_tagged.left_out }}"
-            __gpu_plan_after: hosts
-
-    - name: Carry out the cluster's steps
-      block:
-        - name: Install the GPU Operator
+        - name: Install the driver
           ansible.builtin.import_role:
-            name: gpuready.nvidia.gpu_operator
+            name: gpuready.nvidia.nvidia_driver
             tasks_from: apply
             rolespec_validate: false
-          when: ansible_check_mode or not __gpu_plan_fleet.hosts_pending
-      always:
-        - name: Report on every host
-          gpuready.nvidia._show_results:
-          register: __gpu_plan_outcome
-          run_once: true
 
-        - name: Conclude
+        - name: Install the Container Toolkit
           ansible.builtin.import_role:
-            name: gpuready.nvidia.gpu_plan
-            tasks_from: conclude
+            name: gpuready.nvidia.nvidia_container_toolkit
+            tasks_from: apply
             rolespec_validate: false
+
+        - name: Configure the container runtime
+          ansible.builtin.import_role:
+            name: gpuready.nvidia.nvidia_runtime
+            tasks_from: apply
+            rolespec_validate: false
+
+        - name: Verify the host
+          gpuready.nvidia._examine:
+            then: verify
+          become: true
+          when: not ansible_check_mode
+      rescue:
+        - name: Keep the cause for the table
+          gpuready.nvidia._record:
+            progress: failed
+
+- name: Install the GPU Operator, and prove each node
+  hosts: "{{ lookup('gpuready.nvidia._run').batches | flatten + lookup('gpuready.nvidia._run').after_hosts or '!all' }}"
+  strategy: linear
+  gather_facts: false
+  tags: [always]
+  tasks:
+    - name: Plan again, from the hosts as they now are
+      gpuready.nvidia._plan:
+        again: true
+      run_once: true
+      when: lookup('gpuready.nvidia._run').batches is truthy
+
+    - name: Carry out the cluster's steps
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_operator
+        tasks_from: apply
+        rolespec_validate: false
+
+- name: Report
+  hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
+  strategy: linear
+  gather_facts: false
+  tags: [always]
+  tasks:
+    - name: Print the table
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_plan
+        tasks_from: report
+        rolespec_validate: false
+
+    # Ansible starts a process for each host even for a task that it skips.
+    - name: End here if every host has succeeded
+      ansible.builtin.meta: end_play
+      when: __gpu_plan_outcome.failures is falsy
+
+    - name: Conclude
+      ansible.builtin.import_role:
+        name: gpuready.nvidia.gpu_plan
+        tasks_from: fail
+        rolespec_validate: false

@@ -4,6 +4,7 @@
 
 - name: Remove what the collection added
   hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
+  strategy: linear
   gather_facts: false
   tasks:
     - name: Uninstall

@@ -4,6 +4,7 @@
 
 - name: Move the fleet to the versions in the inventory
   hosts: "{{ gpuready_hosts | default('all' if query('inventory_hostnames', 'all') else 'localhost') }}"
+  strategy: linear
   gather_facts: false
   tasks:
     - name: Upgrade

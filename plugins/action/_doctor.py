@@ -8,12 +8,14 @@ import json
 import os
 from typing import Any, ClassVar
 
+from ..module_utils._cluster.steps import ReadEvidence
 from ..module_utils._core.codes import Code
 from ..module_utils._core.files import replace
-from ..module_utils._core.findings import Failure, describe, error
+from ..module_utils._core.findings import Failure, Finding, describe, error
 from ..plugin_utils._doctor import bundle, collection, page, report
-from ..plugin_utils._run import observed
+from ..plugin_utils._run import output
 from ..plugin_utils._run.action import ControllerAction
+from ..plugin_utils._run.cluster import connect
 
 _SEVERITIES = ("error", "warning", "info")
 _MOST_SHOWN = 10
@@ -47,14 +49,26 @@ def _summary(diagnosis: report.Report) -> list[str]:
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"has_hosts": {"type": "bool", "required": True}}
 
+    def _evidence(self, variables: dict[str, Any]) -> tuple[dict[str, Any] | None, list[Finding]]:
+        try:
+            if not (cluster := connect(self, variables)):
+                return None, []
+            cluster.patience = 0
+            return cluster.run(ReadEvidence()), []
+        except Failure as failure:
+            return None, failure.findings
+
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        seen = observed.hosts(variables, variables["ansible_play_batch"])
-        settings, files = seen.settings, {}
+        with self.store.changing_run() as run:
+            settings, files = run.observed.settings, {}
         if settings["gpu_doctor_from_bundle"]:
             diagnosis, html = _judge_stored(os.path.expanduser(settings["gpu_doctor_from_bundle"]))
         else:
             # Judged from the bundle, and not from what it was made of, so that it gives the same findings later.
-            collected = collection.collect(variables, seen, has_hosts=arguments["has_hosts"])
+            evidence, failures = self._evidence(variables)
+            collected = collection.collect(
+                run.observed, evidence, run.refusal or failures, has_hosts=arguments["has_hosts"]
+            )
             diagnosis = report.make(collected)
             html, files = page.render(diagnosis), {"bundle.json.gz": bundle.packed(collected)}
         files |= {"report.json": json.dumps(diagnosis, indent=1).encode(), "report.html": html.encode(errors="replace")}
@@ -64,7 +78,7 @@ class ActionModule(ControllerAction):
             _write(folder, files)
         written = [] if self._task.check_mode else [f"In {folder}: {', '.join(sorted(files, reverse=True))}"]
         result = {
-            **self.show([*_summary(diagnosis), *written]),
+            **output.show([*_summary(diagnosis), *written]),
             "ready": diagnosis["ready"],
             "findings": diagnosis["findings"],
         }

@@ -4,34 +4,50 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, ClassVar, cast
 
-from ansible.errors import AnsibleConnectionFailure
+from ..module_utils._core.findings import Finding, printable
+from ..module_utils._host.probe.toolkit import RUNTIME_PATH
+from ..module_utils._host.runtime.changes import DesiredRuntime
+from ..plugin_utils._containerd.change import change
+from ..plugin_utils._data import at, plain
+from ..plugin_utils._run import output
+from ..plugin_utils._run.action import HostAction, Variables
+from ..plugin_utils._run.state import HostState
 
-from ..module_utils._core.codes import Code
-from ..module_utils._core.findings import Failure, error
-from ..plugin_utils._run import lock_heartbeat
-from ..plugin_utils._run.action import Action
 
-_SAFE = ("changed", "needs_reboot", "findings", "notes")
-
-
-class ActionModule(Action):
+class ActionModule(HostAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
         "step": {"type": "str", "required": True},
-        "work": {"type": "dict", "required": True},
+        "work": {"type": "dict", "default": {}},
     }
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        try:
+    def _remove_handler(self, host: HostState, handler: str, variables: Variables) -> dict[str, Any]:
+        """The collection's edits of the container runtime, and no others. containerd's are undone on the controller."""
+        runtime = at(host.snapshot, "runtime")
+        desired = DesiredRuntime(handler, RUNTIME_PATH, present=False, only_ours=True)
+
+        def on_host(**operation: Any) -> dict[str, Any]:
+            return self.call_quietly(
+                "gpuready.nvidia._runtime", {"distribution": runtime["distribution"], **operation}, variables
+            )
+
+        if runtime["engine"] == "containerd":
+            result = change(desired, on_host, check_mode=self._task.check_mode)
+        else:
+            result = on_host(operation="configure", desired=asdict(desired))
+        return {name: result[name] for name in ("changed", "diff") if name != "diff" or self._task.diff}
+
+    def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
+        with self.store.changing_host(plain(variables["inventory_hostname"])) as host:
+            if arguments["step"] == "remove_handler":
+                return self._remove_handler(host, arguments["work"]["handler"], variables)
             result = self.call_quietly("gpuready.nvidia._host_step", arguments, variables)
-        except AnsibleConnectionFailure as problem:
-            # As a failure, which a rescue sees.
-            cause, remedy = "The connection to the host was lost.", "Bring it back, and run again."
-            subject = variables["inventory_hostname"]
-            raise Failure(
-                error(Code.HOST_UNREACHABLE, subject, cause=cause, remedy=remedy, evidence=[problem.message])
-            ) from None
-        if "heartbeat" in result:
-            lock_heartbeat.keep(self, result["heartbeat"], arguments["work"]["rollout"])
-        return {name: result[name] for name in _SAFE if name in result}
+            host.warnings += [
+                cast(Finding, {**finding, "subject": host.name}) for finding in plain(result.get("findings", []))
+            ]
+        for note in result.get("notes", []):
+            output.say(printable(f"{host.name}: {note}"))
+        return {name: result[name] for name in ("changed", "needs_reboot") if name in result}

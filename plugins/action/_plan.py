@@ -1,51 +1,40 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Private: make the plan. It holds the user's Helm values, so its task is no_log and _show_plan prints it."""
+"""Private: read the cluster, make the plan and print it, and take the lock if there is something to change."""
 
 from __future__ import annotations
 
 import os
-import secrets
-import socket
-import time
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.findings import errors
-from ..plugin_utils._plan import fleet
-from ..plugin_utils._plan.membership import with_vm_hosts_marked
-from ..plugin_utils._plan.model import PARTS, UPGRADE, Observed
+from ..module_utils._core.findings import Failure, Finding, errors
+from ..module_utils._kube.lease import ReadLease, RefuseIfLocked
+from ..module_utils._kube.objects import Object
+from ..module_utils._kube.outages import PATIENCE_SECONDS
 from ..plugin_utils._plan.operator import files
-from ..plugin_utils._plan.upgrade import plan as upgrade
-from ..plugin_utils._plan.upgrade.baseline import baseline
-from ..plugin_utils._run import observed
-from ..plugin_utils._run.action import ControllerAction
+from ..plugin_utils._run import output, plan_text
+from ..plugin_utils._run.action import ControllerAction, Variables
+from ..plugin_utils._run.cluster import Cluster, connect
+from ..plugin_utils._run.run import Run
 
 
-def _of_an_upgrade(seen: Observed, parts: list[str]) -> dict[str, Any]:
-    base = fleet.plan(baseline(seen), parts)
-    if base["refused"]:
-        return dict(base)
-    began = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime())
-    rollout = upgrade.plan(
-        with_vm_hosts_marked(seen), base, f"begun on {socket.gethostname()} at {began} ({secrets.token_hex(4)})"
-    )
-    if refusals := errors(rollout["findings"]):
-        return {**base, "refused": True, "findings": refusals}
-    return {**base, "upgrade": rollout}
+def _observe(run: Run, cluster: Cluster) -> Object | None:
+    """Returns the Lease as it was before the rest was read."""
+    cluster.patience = 0  # an API that has never answered may be a wrong address
+    lease = cluster.run(ReadLease()) if run.kind.locks and not run.check_mode else None
+    run.read_cluster(cluster)
+    cluster.patience = PATIENCE_SECONDS
+    return lease
 
 
 class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
-        "parts": {"type": "list", "choices": [*PARTS, UPGRADE], "required": True},
-        "skipped": {"type": "list", "choices": list(PARTS), "default": []},
-        "after": {"type": "str", "choices": ["nothing", "hosts", "round"], "required": True},
-    }
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"again": {"type": "bool", "default": False}}
 
-    def _read(self, variables: dict[str, Any], name: str) -> bytes:
+    def _read(self, variables: Variables, name: str) -> bytes:
         """From where Ansible was started, or else from beside the inventory or the playbook. Vault is decrypted."""
         folders = ["", variables.get("inventory_dir") or "", variables["playbook_dir"]]
         places = [os.path.join(str(folder), os.path.expanduser(name)) for folder in folders]
@@ -61,28 +50,50 @@ class ActionModule(ControllerAction):
         finally:
             self._loader.cleanup_all_tmp_files()
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        after, parts, skipped = arguments["after"], arguments["parts"], arguments["skipped"]
-        seen = (
-            observed.everything(variables, variables["ansible_play_batch"])
-            if after == "nothing"
-            else observed.after_changes(variables)
-        )
-        seen = files.loaded(seen, partial(self._read, variables)) if "operator" in parts else seen
-        if after == "nothing":
-            return _of_an_upgrade(seen, parts) if UPGRADE in parts else dict(fleet.plan(seen, parts, skipped))
-        if after == "hosts" and UPGRADE not in parts:
-            return dict(fleet.plan(seen, parts, skipped))
-        last = observed.registered(variables, "__gpu_plan_fleet")
-        seen = baseline(seen) if UPGRADE in parts else seen
-        plan = fleet.plan(
-            replace(seen, earlier=last["cluster"]) if after == "round" else seen, parts, last["skipped_parts"]
-        )
-        if plan["refused"] or (after == "round" and (not plan["cluster"] or plan["hosts_pending"])):
-            # The table is made from the last plan that had the hosts in it.
-            return {
-                **last,
-                "refused": True,
-                "findings": plan["findings"] if errors(plan["findings"]) else [fleet.HOSTS_LEFT_BEHIND],
-            }
-        return {**last, **plan}
+    def _first(self, run: Run, variables: Variables) -> tuple[list[str], list[Finding]]:
+        if "operator" in run.kind.parts and run.kind.name != "uninstall":
+            run.observed = files.loaded(run.observed, partial(self._read, variables))
+        cluster, holder = connect(self, variables), self.store.schedule().holder
+        lease = _observe(run, cluster) if cluster else None
+        findings = run.plan(cluster, holder)
+        if cluster and lease and errors(findings):
+            # What another run has half done is no fault to report.
+            cluster.run(RefuseIfLocked(lease))
+        if run.refusal:
+            return [], findings
+        lines = [*run.plan_lines(), *run.check(cluster)]
+        is_locking = run.kind.locks and not run.check_mode and run.has_changes()
+        if cluster and is_locking:
+            cluster.lock(lease, holder)
+        with self.store.changing_schedule() as schedule:
+            run.schedule(self.store, schedule)
+            schedule.has_lease = bool(cluster and is_locking)
+            schedule.lock_host = schedule.lock_host if is_locking else None
+        return lines, findings
+
+    def _again(self, run: Run, variables: Variables) -> None:
+        try:
+            run.plan_again(self.store, connect(self, variables) if run.kind.name == "upgrade" else None)
+        except Failure as failure:
+            run.failures += failure.findings
+            with self.store.changing_schedule() as schedule:
+                schedule.is_stopped = True
+
+    def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
+        with self.store.changing_run() as run:
+            if not run.observed.scope.chosen:
+                return {"skipped": True, "msg": "The tags choose no part."}
+            if arguments["again"]:
+                self._again(run, variables)
+                return {}
+            try:
+                lines, findings = ([], run.refusal) if run.refusal else self._first(run, variables)
+            except Failure as refusal:
+                lines, findings = [], [*run.observed.findings, *refusal.findings]
+                run.refusal, run.further = findings, []
+        if not run.kind.has_table:
+            lines += [*output.finding_lines(findings), *plan_text.consent_lines(findings)]
+        shown = output.show(lines) if lines else {}
+        if run.refusal and not run.kind.has_table:
+            return {**shown, "failed": True, "msg": f"Refused, for the reasons above: {output.codes(errors(findings))}"}
+        return shown

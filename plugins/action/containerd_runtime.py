@@ -6,17 +6,18 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..module_utils._core.findings import Failure, Finding
 from ..module_utils._host.runtime.changes import DesiredRuntime
 from ..module_utils._host.runtime.model import HANDLER
 from ..module_utils._nvidia.distributions import DISTRIBUTIONS
-from ..plugin_utils._run.action import Action
+from ..plugin_utils._run.action import HostAction
 from ..plugin_utils._run.requirements import require
 
 _WITH_CONTAINERD = [name for name, distribution in DISTRIBUTIONS.items() if distribution.engine == "containerd"]
 _PLACE = ("distribution", "path", "executable", "service", "timeout")
 
 
-class ActionModule(Action):
+class ActionModule(HostAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
         "distribution": {"type": "str", "default": "auto", "choices": ["auto", *_WITH_CONTAINERD]},
         "path": {"type": "str"},
@@ -29,6 +30,11 @@ class ActionModule(Action):
         "timeout": {"type": "int"},
         "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
     }
+
+    def failed(self, findings: list[Finding], variables: dict[str, Any]) -> dict[str, Any]:
+        return (
+            super().failed(findings, variables) if self.store.schedule().awaits_table else Failure(*findings).result()
+        )
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         require("tomlkit")

@@ -9,16 +9,11 @@ from typing import Any
 from ansible.plugins.action.normal import ActionModule as RunModule
 
 from ..module_utils._core.findings import Failure
-from ..plugin_utils._run.old_python import diagnose, question
+from ..plugin_utils._run.old_python import diagnose_host
 
 
 class ActionModule(RunModule):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
-        if result.get("failed") and "module_stderr" in result:
-            variables = task_vars or {}
-            named = self._templar.template(variables.get("ansible_python_interpreter", ""))
-            answer = self._low_level_execute_command(question(named), sudoable=False)["stdout"]
-            if findings := diagnose(answer, variables["inventory_hostname"]):
-                return Failure(findings).result()
-        return result
+        finding = diagnose_host(self, task_vars or {}, result)
+        return Failure(finding).result() if finding else result

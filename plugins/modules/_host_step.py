@@ -35,7 +35,6 @@ from ..module_utils._host.steps import initramfs, locks, nouveau, repair, uninst
 
 _STEPS = {
     "lock": locks.lock,
-    "unlock": locks.unlock,
     "stage": upgrade.stage,
     "unstage": upgrade.unstage,
     "unload_driver": upgrade.unload_driver,
@@ -61,7 +60,7 @@ def main() -> None:
     os.environ.update(work.get("proxy", {}))
     outlive_the_connection()
     try:
-        if step not in ("lock", "unlock"):
+        if step != "lock":
             locks.await_earlier_step()
         module.exit_json(**_STEPS[step](work))
     except OSError as problem:

@@ -150,7 +150,7 @@ from ..module_utils._kube.api import run_module
 
 
 def main() -> None:
-    run_module({"namespace": {"type": "str"}}, lambda api, options: dict(summarise(api, options["namespace"])))
+    run_module({"namespace": {"type": "str"}}, lambda context, options: summarise(context.api, options["namespace"]))
 
 
 if __name__ == "__main__":

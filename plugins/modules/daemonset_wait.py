@@ -76,19 +76,16 @@ findings:
   elements: dict
 """
 
-from functools import partial
 from typing import Any
 
-from ..module_utils._cluster.daemonsets import Wanted, judge, look
-from ..module_utils._cluster.waiting import Wait
-from ..module_utils._kube.api import Api, run_module
+from ..module_utils._cluster.steps import WaitForDaemonSets
+from ..module_utils._kube.api import run_module
+from ..module_utils._kube.steps import Context, Result
 
 
-def wait_for_rollout(api: Api, options: dict[str, Any]) -> dict[str, Any]:
-    selectors = options["label_selectors"] or []
-    wanted = Wanted(options["namespace"], options["name"], selectors, options["nodes"], options["allow_empty"])
-    looks, judges = partial(look, wanted=wanted), partial(judge, wanted=wanted)
-    return Wait(api, looks, judges, options["timeout"], options["progress"], await_retry=options["await_retry"]).run()
+def wait_for_rollout(context: Context, options: dict[str, Any]) -> Result:
+    given = {name: options[name] for name in ("namespace", "name", "nodes", "timeout", "allow_empty", "await_retry")}
+    return WaitForDaemonSets(**given, label_selectors=options["label_selectors"] or []).run(context)
 
 
 def main() -> None:

@@ -69,8 +69,19 @@ findings:
   elements: dict
 """
 
-from ..module_utils._cluster.gpu_test import prove
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._cluster.steps import RunTestPods
 from ..module_utils._kube.api import run_module
+from ..module_utils._kube.steps import Context
+
+
+def prove(context: Context, options: dict[str, Any]) -> Mapping[str, Any]:
+    if options["check_mode"]:
+        return {"skipped": True, "msg": "A test pod isn't run in check mode.", "nodes": [], "findings": []}
+    given = {name: options[name] for name in ("namespace", "nodes", "fingerprints", "image", "timeout")}
+    return RunTestPods(**given).run(context)
 
 
 def main() -> None:

@@ -83,14 +83,13 @@ findings:
   elements: dict
 """
 
-from functools import partial
 from typing import Any
 
-from ..module_utils._cluster import summary
-from ..module_utils._cluster.waiting import Wait
+from ..module_utils._cluster.steps import WaitForGpus
 from ..module_utils._core.codes import Code
 from ..module_utils._core.findings import Failure, error
-from ..module_utils._kube.api import Api, run_module
+from ..module_utils._kube.api import run_module
+from ..module_utils._kube.steps import Context, Result
 
 
 def _counts(resources: dict[str, Any]) -> dict[str, dict[str, int]]:
@@ -104,12 +103,9 @@ def _counts(resources: dict[str, Any]) -> dict[str, dict[str, int]]:
         raise Failure(error(Code.SETTING_INVALID, "resources", cause=cause, remedy=remedy)) from None
 
 
-def wait_for_gpus(api: Api, options: dict[str, Any]) -> dict[str, Any]:
-    look = partial(summary.look, namespace=options["namespace"])
-    judge = summary.Judge(
-        options["nodes"], options["steady"], _counts(options["resources"]), rollouts=options["rollouts"]
-    )
-    return Wait(api, look, judge, options["timeout"], options["progress"], await_retry=options["await_retry"]).run()
+def wait_for_gpus(context: Context, options: dict[str, Any]) -> Result:
+    given = {name: options[name] for name in ("namespace", "nodes", "timeout", "rollouts", "steady", "await_retry")}
+    return WaitForGpus(**given, resources=_counts(options["resources"])).run(context)
 
 
 def main() -> None:

@@ -1,8 +1,14 @@
 import argparse
 
-from benchmarks import large_cluster, reruns
+from benchmarks import first_run, large_cluster, reruns
 
-BENCHMARKS = {"hosts": reruns.of_hosts, "cluster": reruns.with_a_cluster, "nodes": large_cluster.reading}
+BENCHMARKS = {
+    "hosts": reruns.of_hosts,
+    "cluster": reruns.with_a_cluster,
+    "controller": reruns.on_the_controller,
+    "first": first_run.of_the_demo,
+    "nodes": large_cluster.reading,
+}
 
 parser = argparse.ArgumentParser(prog="benchmarks")
 parser.add_argument("names", nargs="*", default=[], help=f"of {', '.join(BENCHMARKS)}; all by default")

@@ -2,7 +2,7 @@
 
 import yaml
 
-from benchmarks.timing import side_by_side
+from benchmarks.timing import as_released, once, side_by_side
 from lab import control, paths, scenario
 from lab.archive.catalog import NEWER
 from lab.client import apply, kubectl, playbook
@@ -28,7 +28,9 @@ def of_hosts(count=8):
     print(f"{count} converged hosts, and no cluster")
     with _booted(_gpu_hosts(count)):
         playbook("site", "--forks=8", gpuready_batch_size="100%").succeeded()
-        side_by_side({"one ping": _ping(), "site": SITE}, rounds=5 if count <= 16 else 1)
+        side_by_side(
+            {"one ping": _ping(), "site": SITE, "site, as released": as_released(SITE)}, rounds=5 if count <= 16 else 1
+        )
         calls = playbook("site", "-vvv").succeeded().output.count("Using module file")
         print(f"  module calls a host: {calls / count:g}")
 
@@ -61,7 +63,25 @@ def with_a_cluster(count=3):
             "--extra-vars=gpu_operator_test=never",
             f"--extra-vars=gpuready_kubeconfig={_read_only_kubeconfig()}",
         )
-        side_by_side({"site, host-only": hosts_only, "site, with the cluster": whole}, rounds=5)
+        commands = {"host-only": hosts_only, "with the cluster": whole}
+        commands |= {f"{name}, as released": as_released(command) for name, command in commands.items()}
+        alone, together, released_alone, released_together = side_by_side(commands, rounds=5).values()
+        print(
+            f"  the cluster adds {together - alone:.1f} s, and as released {released_together - released_alone:.1f} s"
+        )
+
+
+def on_the_controller(count=500):
+    """One host under many names, as no machine of two cores carries 500."""
+    print(f"the controller's CPU for each of {count} converged hosts")
+    with _booted(_gpu_hosts(1)):
+        playbook("site").succeeded()
+        inventory = yaml.safe_load(paths.INVENTORY.read_text())
+        (host,) = inventory["all"]["hosts"].values()
+        inventory["all"]["hosts"] = {f"gpu-{number}": dict(host) for number in range(1, count + 1)}
+        (path := paths.STATE / "many.yml").write_text(yaml.safe_dump(inventory))
+        for name, command in {"one ping": _ping(), "site": SITE, "site, as released": as_released(SITE)}.items():
+            print(f"  {name:<32} {once((*command, f'--inventory={path}')).cpu_seconds / count:6.3f} s", flush=True)
 
 
 def _workers_alone():

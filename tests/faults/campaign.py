@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
-from faults import kinds
+from faults import kinds, races
 from faults.trial import Trial
 from lab import control, scenario
 from lab.archive.catalog import NEWER
@@ -27,8 +28,12 @@ class Case:
     system: str
     fault: Callable
 
+    @property
+    def kind(self):
+        return self.fault.__name__
+
     def __str__(self):
-        return f"{self.seed:4} {self.system:<12} {self.fault.__name__:<17}"
+        return f"{self.seed:4} {self.system:<12} {self.kind:<22}"
 
 
 def case(seed):
@@ -40,12 +45,12 @@ def case(seed):
     return Case(seed, list(SYSTEMS)[turn % len(SYSTEMS)], kinds.OF_A_HOST[turn % len(kinds.OF_A_HOST)])
 
 
-def _outcome(each, trial, reference):
+def _outcome(case, attempt):
     try:
-        outcome = trial.run(each.fault, reference)
+        outcome = attempt()
     except (AssertionError, LabError, ValueError) as broken:
         outcome = f"BROKEN: {broken}"
-    print(each, outcome, flush=True)
+    print(case, outcome, flush=True)
     return outcome
 
 
@@ -56,7 +61,9 @@ def _on_hosts(cases, references):
         hosts = {host.name: host for host in scenario.load(name).hosts}
 
         def try_out(each):
-            return _outcome(each, Trial(hosts[f"h{each.seed}"], seed=each.seed), references[each.system])
+            return _outcome(
+                each, partial(Trial(hosts[f"h{each.seed}"], seed=each.seed).run, each.fault, references[each.system])
+            )
 
         references |= zip(
             unmeasured, threads.map(lambda name: Trial(hosts[name]).undisturbed(), unmeasured), strict=True
@@ -71,14 +78,17 @@ def _in_clusters(cases):
         reference = Trial(node, control_plane.name).undisturbed()
     for each in cases:
         with control.booted("preinstalled"):
-            yield each, _outcome(each, Trial(node, control_plane.name, each.seed), reference)
+            yield each, _outcome(each, partial(Trial(node, control_plane.name, each.seed).run, each.fault, reference))
 
 
 def run(seeds):
     """How each case's first run ended, or what was broken."""
+    racing = [races.Race(seed) for seed in seeds if seed >= races.FIRST_SEED]
+    seeds = [seed for seed in seeds if seed < races.FIRST_SEED]
     alone = [each for each in map(case, seeds) if each.system != CLUSTER]
     clustered = [each for each in map(case, seeds) if each.system == CLUSTER]
     outcomes, references = {}, {}
     for first in range(0, len(alone), _HOSTS_IN_A_LAB):
         outcomes |= _on_hosts(alone[first : first + _HOSTS_IN_A_LAB], references)
-    return outcomes | (dict(_in_clusters(clustered)) if clustered else {})
+    outcomes |= dict(_in_clusters(clustered)) if clustered else {}
+    return outcomes | {race: _outcome(race, attempt) for race, attempt in (races.trials(racing) if racing else ())}

@@ -28,6 +28,10 @@ def sockets_of(host):
     return paths.SCRATCH / "ssh" / host.name
 
 
+def own_sockets(host):
+    return {"ANSIBLE_SSH_CONTROL_PATH_DIR": sockets_of(host)}
+
+
 @contextlib.contextmanager
 def controller_killed(trial):
     trial.running.kill()
@@ -35,14 +39,18 @@ def controller_killed(trial):
 
 
 @contextlib.contextmanager
-def ssh_cut(trial):
-    hang_up = f'for socket in {sockets_of(trial.host)}/*; do ssh -O exit -S "$socket" any; done; true'
+def cut_off(host):
+    hang_up = f'for socket in {sockets_of(host)}/*; do ssh -O exit -S "$socket" any; done; true'
     run(*control.inside("sh", "-c", hang_up))
-    run(*control.inside("ip", "route", "add", "unreachable", trial.host.address))
+    run(*control.inside("ip", "route", "add", "unreachable", host.address))
     try:
         yield
     finally:
-        run(*control.inside("ip", "route", "delete", "unreachable", trial.host.address))
+        run(*control.inside("ip", "route", "delete", "unreachable", host.address))
+
+
+def ssh_cut(trial):
+    return cut_off(trial.host)
 
 
 @contextlib.contextmanager
@@ -85,9 +93,9 @@ def api_gone(trial):
 
 OF_A_HOST = (controller_killed, ssh_cut, disk_full, package_lock_held, repository_gone)
 OF_A_CLUSTER = (api_gone, controller_killed)
-# What a run that fails must say. Of a lost connection Ansible speaks itself, and Helm of a lost API.
+# What a run that fails must say. Of a lost API Helm speaks itself.
 CAUSES = {
-    ssh_cut: ("host-unreachable", "UNREACHABLE!"),
+    ssh_cut: ("host-unreachable",),
     disk_full: ("disk-full", "No space left on device"),
     package_lock_held: ("package-lock-busy",),
     repository_gone: ("package-repo-broken",),

@@ -37,8 +37,7 @@ class Trial:
 
     def _start(self, **variables):
         limit = () if self.control_plane else (f"--limit={self.host.name}",)
-        own = {"ANSIBLE_SSH_CONTROL_PATH_DIR": kinds.sockets_of(self.host)}
-        return start_playbook("site", *limit, env=own, **variables)
+        return start_playbook("site", *limit, env=kinds.own_sockets(self.host), **variables)
 
     def _changes(self):
         found = states.differences(self._before, states.of_host(self.host.name))

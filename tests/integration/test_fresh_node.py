@@ -45,7 +45,10 @@ def test_plan_and_check_mode_show_the_same_steps():
     assert planned.steps == checked.steps
     assert "install Container Toolkit 1.20.0-1" in planned.steps
     assert "restart containerd" in planned.steps
-    assert any("install GPU Operator v26.7.0" in step and "driver.enabled=false" in step for step in planned.steps)
+    assert "install GPU Operator v26.7.0 in namespace gpu-operator" in planned.steps
+    assert "driver.enabled: (the chart's) -> false" in planned.output
+    assert "driver 580.178.04, owned by the host; toolkit owned by the host" in planned.output
+    assert len(planned.tasks) <= 8
     assert planned.changed == {"cpu-1": 0, "gpu-1": 0}
     assert '+  BinaryName = "/usr/bin/nvidia-container-runtime"' in checked.output
     assert checked.results == {"cpu-1": "no GPU", "gpu-1": "would change"}
@@ -74,7 +77,8 @@ def test_bad_settings_make_one_message():
     ran.failed_with(
         "must be one of auto, host, operator, not nobody", "gpu_operator_version was read as the number 26.1"
     )
-    assert ran.output.count("fatal:") == 1
+    assert ran.output.count("not nobody") == 1
+    assert ran.results == dict.fromkeys(("cpu-1", "gpu-1"), "refused: setting-invalid")
 
 
 def test_a_pattern_that_matches_no_host():
@@ -91,7 +95,7 @@ def test_an_api_that_doesnt_answer(kubeconfig):
     ran = playbook("site", gpuready_kubeconfig=kubeconfig(server="https://10.213.0.11:1"))
 
     ran.failed_with("api-unreachable (https://10.213.0.11:1)", "Connection refused")
-    assert ran.output.count("fatal:") == 1
+    assert ran.output.count("Connection refused") == 1
 
 
 def test_the_servers_certificate_is_verified(kubeconfig):

@@ -4,6 +4,11 @@ import json
 
 import pytest
 import yaml
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.changes import (
+    ApplyDrivers,
+    ApplyObjects,
+    ApplyPolicy,
+)
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._data import deep_merge
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.operator import files, policy_values
@@ -12,6 +17,7 @@ from lab.client import kubectl
 from lab.shell import LabError, wait_until
 from support import plans
 from support.fleets import UPSTREAM, VERSIONS, bare, chart_defaults, later_run, openshift, values_of
+from support.steps import created, this_round
 
 SCENARIO = "control-plane"
 pytestmark = pytest.mark.skipif(not UPSTREAM.is_dir(), reason=f"NVIDIA's CRDs aren't in {UPSTREAM}")
@@ -99,7 +105,7 @@ def test_nvidiadrivers(version, drivers):
         bare(gpu_operator_drivers=drivers, gpuready_allow_disruption=True), version=version, values=switched, spec=spec
     )
 
-    (driver,) = result["cluster"]["work"]["apply_drivers"]["objects"]
+    (driver,) = this_round(result, ApplyDrivers)[0].manifests
     assert {"certConfig", "repoConfig", "env", "manager", "gds"} <= driver["spec"].keys()
     send(driver)
 
@@ -111,15 +117,15 @@ def test_openshifts_clusterpolicy(version):
 
     result = first_plan(version, plans.cluster(plans.node(has_gpu=True)), openshift=openshift(version, examples=listed))
 
-    (policy,) = result["cluster"]["work"]["apply_policy"]["objects"]
+    (policy,) = this_round(result, ApplyPolicy)[0].manifests
     assert policy["spec"]["mig"] == {"strategy": "mixed"}
     send(policy)
 
 
 def test_the_objects_of_kubernetes_own_kinds():
     on_gke = plans.cluster(plans.node(kubelet_version="v1.34.1-gke.100"))
-    planned = first_plan("v26.7.0", on_gke)["cluster"]
-    namespace, *others = [*planned["create"], *planned["work"]["apply_configuration"]["objects"]]
+    planned = first_plan("v26.7.0", on_gke)
+    namespace, *others = [*created(planned), *this_round(planned, ApplyObjects)[0].manifests]
     kubectl("create", "--validate=strict", "--filename=-", input=json.dumps(namespace))
 
     assert {each["kind"] for each in others} == {"ResourceQuota", "ConfigMap"}

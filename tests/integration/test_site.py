@@ -99,6 +99,7 @@ def test_no_secret_is_printed_or_logged(first):
 def test_a_second_run_changes_nothing(second):
     assert second.ran.changed == {"cpu-1": 0, "gpu-1": 0}
     assert second.ran.results["gpu-1"] == "proven earlier"
+    assert len(second.ran.tasks) <= 8
     assert second.after == second.before
     assert helm_revisions() == 1
 

@@ -44,13 +44,19 @@ class Ran:
         return self
 
     def failure_of(self, host):
-        """The first finding of the task that failed on it."""
-        (line,) = [line for line in self.output.splitlines() if line.startswith(f"fatal: [{host}]")]
-        return json.loads(line.partition(" => ")[2])["findings"][0]
+        """The first error that was printed of it."""
+        pattern = rf"(?m)^error (?P<code>\S+) \((?:[^()]*, )?{host}(?:, [^()]*)?\)[^:]*: (?P<cause>.*)(?P<evidence>(?:\n  \| .*)*)"
+        printed = re.search(pattern, self.output)
+        assert printed, repr(self)
+        return {**printed.groupdict(), "evidence": printed["evidence"].split("\n  | ")[1:]}
 
     @property
     def changed(self):
         return {host: int(count) for host, count in re.findall(r"(?m)^(\S+) +: ok=\d+ +changed=(\d+)", self.output)}
+
+    @property
+    def tasks(self):
+        return re.findall(r"(?m)^TASK \[(.*)\]", self.output)
 
     @property
     def steps(self):
@@ -84,10 +90,14 @@ class Running:
     def __init__(self, *command, env=None):
         self._process, self._output = _started(command, env), ""
 
-    def until_task(self, name):
+    def lines(self):
         for line in self._process.stdout:
             self._output += line
-            if line.startswith("TASK [") and name in line:
+            yield line
+
+    def until_task(self, name):
+        for line in self.lines():
+            if line.startswith(("TASK [", "cluster: ")) and name in line:
                 return self
         raise AssertionError(f"No task {name}: {self.result()!r}")
 

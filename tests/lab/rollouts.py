@@ -13,18 +13,18 @@ NEW = {**OLD, "nvidia_driver_package_version": NEWER, "nvidia_container_toolkit_
 
 # Each task of a rollout that changes something, and the one after the last.
 STEPS = (
-    "The Lease: lock",
+    "Lock the hosts that are in no cluster",
     "Download the new packages",
-    "Cordon it",
+    "Cordon the node",
     "Stop the driver's services",
     "Change the packages",
     "Load the driver",
-    "Plan it as site would",
+    "Plan the rest of the host",
     "Let the operator's pods back",
     "Prove that a pod gets",
-    "Drop the host's journal",
-    "Uncordon it",
-    "The Lease: unlock",
+    "Delete the host's journal",
+    "Uncordon the node",
+    "Report on every host",
 )
 
 

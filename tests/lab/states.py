@@ -6,11 +6,11 @@ import re
 from lab import paths
 from lab.client import get, kubectl, sh
 
-# dnf dates its holds, so only they are compared, and not their file.
+# dnf dates its holds, so only they are compared, and not their file. A killed run's lock stays until one needs it.
 _FILES = """
 cd /; [ ! -e etc/dnf/plugins/versionlock.list ] || echo "$(grep -v '^#' etc/dnf/plugins/versionlock.list | sort | xargs).  dnf's holds"
 find etc usr/local usr/share/keyrings boot var/lib/gpuready var/run/cdi/ 2>/dev/null \\
-    -name versionlock.list -o -type f -exec md5sum {} + -o -type l -printf '%l  %p\\n' || true
+    -name versionlock.list -o -name rollout.lock -o -type f -exec md5sum {} + -o -type l -printf '%l  %p\\n' || true
 """
 _PACKAGES = """
 if [ -e /etc/rpm/macros ]; then rpm -qa --qf '%{NAME} %{VERSION}\\n'

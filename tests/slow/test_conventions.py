@@ -24,9 +24,9 @@ def play(*tasks, hosts="all"):
 
 
 def test_a_tag_of_something_else_runs_none_of_it():
-    ran = playbook(of_a_user({**SITE, "tags": ["gpus"]}), "--tags=dns").succeeded()
+    ran = playbook(of_a_user({**SITE, "tags": ["gpus"]}), "--tags=dns", "-vvv").succeeded()
 
-    assert "Examine the host" not in ran.output
+    assert ("Using module file" in ran.output, "RESULT" in ran.output) == (False, False)
 
 
 @story.step
@@ -72,7 +72,7 @@ def a_second_import_doesnt_repeat_the_first_ones_changes():
 
     ran = playbook(of_a_user(SITE, SITE), "--tags=nvidia_container_toolkit").succeeded()
 
-    assert (ran.changed["gpu-1"] > 0, ran.output.count("Make sure that the steps took effect")) == (True, 1)
+    assert (ran.changed["gpu-1"] > 0, ran.tasks.count("Verify the host")) == (True, 1)
 
 
 @story.step

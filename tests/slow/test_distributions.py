@@ -49,7 +49,7 @@ def test_the_worker_goes_first_and_the_servers_one_at_a_time(first):
 
 
 def test_k3s_on_containerd_1_turns_cdi_off_for_the_cluster(first):
-    assert "cdi.enabled=false" in first.ran.output
+    assert "cdi.enabled: (the chart's) -> false" in first.ran.output
     assert "runtime-class-needed" in first.ran.output
 
 

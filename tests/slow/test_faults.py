@@ -16,7 +16,7 @@ def test_an_interrupted_run_breaks_nothing_and_the_next_converges():
 
 def test_the_api_is_away_between_two_rounds():
     with control.booted("one-node"):
-        running = start_playbook("site").until_task("Go on from what this round has brought")
+        running = start_playbook("site").until_task("Read the cluster, and plan the rest")
         sh("gpu-1", "systemctl stop kube-apiserver")
         time.sleep(8)
         sh("gpu-1", "systemctl start kube-apiserver")

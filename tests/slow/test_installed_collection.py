@@ -53,7 +53,7 @@ def test_it_runs_the_main_job(origin, source, tarball, tmp_path):
     location = tarball if origin == "tarball" else f"git+file://{source}"
     run("ansible-galaxy", "collection", "install", "--offline", location, env={**os.environ, **env})
 
-    ran = playbook("site", env=env, gpu_operator_test="always").succeeded()
+    ran = playbook("site", "-vv", env=env, gpu_operator_test="always").succeeded()
 
     assert ran.results == {"cpu-1": "no GPU", "gpu-1": "proven"}
     assert f"{tmp_path}/ansible_collections/gpuready/nvidia/roles" in ran.output

@@ -147,15 +147,15 @@ def mig_and_sharing_by_group_are_verified_by_their_counts():
     }
     everyone = [*FIRST, "late"]
     run("plan", everyone, host_variables=layouts).failed_with(
-        "driver-in-use (own, rocky, ubuntu)", "gpuready_allow_disruption"
+        "driver-in-use (rocky, ubuntu)", "gpuready_allow_disruption"
     )
 
     ran = run("site", everyone, helm=4, host_variables=layouts, gpuready_allow_disruption=True).succeeded()
 
     assert {host: (row["OFFERS"], row["RESULT"]) for host, row in ran.table.items()} == {
         "ubuntu": ("6 nvidia.com/mig-1g.10gb, 2 nvidia.com/mig-4g.40gb", "proven"),
-        "rocky": ("8 nvidia.com/mig-3g.40gb", "proven"),
-        "own": ("6 nvidia.com/gpu.shared", "proven"),
+        "rocky": ("8 nvidia.com/mig-3g.40gb (4 time-sliced)", "proven"),
+        "own": ("6 nvidia.com/gpu.shared (2 time-sliced)", "proven"),
         "late": ("1 nvidia.com/gpu", "proven"),
     }
     assert set(run("site", everyone, host_variables=layouts).succeeded().changed.values()) == {0}

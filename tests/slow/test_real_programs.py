@@ -68,12 +68,12 @@ def a_pod_gets_only_the_gpus_that_it_asks_kubernetes_for():
 
 @kept.step
 def time_slicing():
-    assert offers(gpu_operator_time_slices=4) == "8 nvidia.com/gpu"
+    assert offers(gpu_operator_time_slices=4) == "8 nvidia.com/gpu (2 time-sliced)"
 
 
 @kept.step
 def mps():
-    assert offers(gpu_operator_mps_clients=3) == "6 nvidia.com/gpu"
+    assert offers(gpu_operator_mps_clients=3) == "6 nvidia.com/gpu (2 MPS)"
     modes = sh("gpu-1", "nvidia-smi --query-gpu=compute_mode --format=csv,noheader")
     assert modes.split() == ["Exclusive_Process"] * 2
 

@@ -53,7 +53,7 @@ def no_node_changes_unless_each_can_get_the_version():
     ran = playbook("upgrade", **{**OLD, "nvidia_driver_package_version": "620.32.03"})
 
     ran.failed_with("package-version-conflict", "Done: none. Failed: gpu-1, gpu-2. Untouched: gpu-3.")
-    assert "Cordon it" not in ran.output
+    assert "Cordon the node" not in ran.output
 
 
 @story.step

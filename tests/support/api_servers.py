@@ -6,6 +6,7 @@ import json
 import threading
 
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube.api import Api
+from ansible_collections.gpuready.nvidia.plugins.module_utils._kube.steps import Context
 from kubernetes import client, dynamic
 
 
@@ -40,3 +41,7 @@ def api_of(server):
     api = Api(None)
     api._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
     return api
+
+
+def context_of(server, **fields):
+    return Context(api_of(server), **fields)

@@ -7,6 +7,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import
 from lab import paths
 from support import plans
 from support.hosts import WORKING, dpkg, pci
+from support.steps import helm_of
 
 UPSTREAM = paths.CHECKOUT.parent / "shared/data/upstream"
 VERSIONS = ("v24.9.2", "v25.3.0", "v25.10.1", "v26.3.3", "v26.7.0")
@@ -114,7 +115,7 @@ def openshift(version, offers=(), examples=(), has_succeeded=True):
 
 def values_of(result):
     assert not result["refused"], result["findings"]
-    return result["cluster"]["helm"]["release_values"]
+    return helm_of(result)["release_values"]
 
 
 def refusals(result):

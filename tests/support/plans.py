@@ -6,7 +6,7 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._host.rules.host i
 from ansible_collections.gpuready.nvidia.plugins.module_utils._nvidia.distributions import DISTRIBUTIONS
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.installed import Installed
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet, host, settings
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import PARTS, Member, Observed, Owners
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import Member, Observed, Owners, Scope
 
 from support.hosts import WORKING, probe, toolkit
 
@@ -158,10 +158,11 @@ def release(values=OUR_VALUES, **changes):
 
 
 def observed(*members, **facts):
-    """Those of the facts that describe the installed operator are given like the others."""
+    """Those of the facts that describe the installed operator, or the scope, are given like the others."""
     installed = {name: facts.pop(name) for name in Installed.__annotations__ if name in facts}
-    return Observed(list(members), members[0].settings, installed=installed, **facts)
+    scope = Scope(**{name: facts.pop(name) for name in Scope.__annotations__ if name in facts})
+    return Observed(list(members), members[0].settings, scope, installed=installed, **facts)
 
 
-def plan(*members, parts=PARTS, skipped=(), **facts):
-    return fleet.plan(observed(*members, **facts), parts, skipped)
+def plan(*members, **facts):
+    return fleet.plan(observed(*members, **facts))

@@ -1,19 +1,22 @@
 """What site, upgrade and the doctor each make of one cluster and its hosts."""
 
+import json
 from dataclasses import replace
 
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import evidence, gpu_counts, summary
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.slim import GPUS_ANNOTATION
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.steps import RunTestPods, WaitForGpus
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube import objects
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._doctor import bundle, report
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet, host, membership, settings
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import PARTS, UPGRADE, Member, Owners
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import Member, Owners
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.baseline import baseline
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.report import Run, Table
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.table import Ending, Table
 
 from support import plans
 from support.clusters import capture
 from support.hosts import DEBIAN, installed, loaded, pci
+from support.steps import awaited_resources
 
 GPU = "nvidia.com/gpu"
 
@@ -65,7 +68,7 @@ def doctor(cluster, hosts=(), given=None):
     seen = observed(cluster, hosts, given)
     nodes, snapshots = seen.cluster["nodes"], {each.name: each.snapshot for each in hosts}
     made = bundle.make(
-        "", snapshots, membership.nodes_of(hosts, nodes), evidence.unpacked(evidence.packed(cluster)), []
+        "", snapshots, membership.nodes_of(hosts, nodes), json.loads(json.dumps(evidence.of(cluster))), []
     )
     return report.make({**made, "expected_gpus": membership.expected_gpus(seen, nodes)})
 
@@ -78,14 +81,13 @@ def site(cluster, hosts=(), given=None, *, was_proven=True, is_upgrade=False):
         if was_proven and node["name"] in members:
             node["proof"] = host.fingerprint(members[node["name"]], Owners("operator", operator_has_driver=True))
             node["gpu_counts"]["is_recorded"] = True
-    plan = fleet.plan(baseline(seen), ["operator", UPGRADE]) if is_upgrade else fleet.plan(seen, PARTS)
+    plan = fleet.plan(baseline(seen) if is_upgrade else seen)
     if plan["refused"]:
         return {}, plan["findings"]
-    run, due = Run(membership.with_nodes_for_hosts(seen), plan), plan["cluster"] or {"wait_for": []}
+    run, due = Ending(membership.with_nodes_for_hosts(seen), plan), plan["cluster"] or {"wait_for": []}
     if due["wait_for"]:
-        waited = summary.Judge(due["wait_for"], 0, due["resources"], rollouts=True)(cluster).result
+        waited = summary.Judge(due["wait_for"], 0, awaited_resources(plan), rollouts=True)(cluster).result
         tested = {"nodes": [{"name": name, "result": "proven"} for name in due["prove"] if waited["ready"]]}
-        run = replace(run, waited=waited, tested=tested)
+        run = replace(run, results={WaitForGpus: waited, RunTestPods: tested})
     table = Table(run)
-    assert len(table.lines()) == len(table.as_data()) + 1
-    return {name: row["result"] for name, row in table.as_data().items()}, table.with_faults(run.findings)
+    return {name: row.result for name, row in table.rows().items()}, table.with_faults(run.findings)

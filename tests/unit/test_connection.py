@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import ssl
-from types import SimpleNamespace
 
 import pytest
 import urllib3
@@ -15,7 +14,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.kubeconfig im
 from cryptography import x509
 
 from lab.pki import Authority
-from support.api_servers import Handler, api_of, serving
+from support.api_servers import Handler, context_of, serving
 
 
 class Echo(Handler):
@@ -57,10 +56,7 @@ def ask(tmp_path, monkeypatch):
         kubeconfig.anchor_files(str(tmp_path))
         copy.parent.mkdir()
         copy.write_text(kubeconfig.text())
-        module = SimpleNamespace(
-            params={"kubeconfig": str(copy), "context": None}, requires=lambda *_: None, server_side_dry_run=False
-        )
-        seen = Api(module).get("/version")["seen"]
+        seen = Api(str(copy)).get("/version")["seen"]
         return {**seen, "headers": {name.lower(): value for name, value in seen["headers"].items()}}
 
     return ask
@@ -186,8 +182,7 @@ def test_an_object_is_created_or_added_to():
     ]
     with serving(Store) as server:
         server.writes = []
-        for check_mode in (True, False):
-            manifests.create(api_of(server), {"objects": wanted, "check_mode": check_mode})
+        manifests.CreateObjects(wanted).run(context_of(server))
 
     assert server.writes == [
         ("PATCH", "/api/v1/namespaces/gpus", "gpus"),

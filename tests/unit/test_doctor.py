@@ -19,7 +19,7 @@ CONFIG = "etc/nvidia-container-runtime/config.toml"
 
 
 def bundle_of(cluster=None, **hosts):
-    fields = cluster and evidence.unpacked(evidence.packed(cluster))
+    fields = cluster and json.loads(json.dumps(evidence.of(cluster)))
     nodes = {name: name.replace("_", "-") for name in hosts if cluster}
     return bundle.make("2026-01-01T00:00:00Z", hosts, nodes, fields, [])
 
@@ -201,3 +201,10 @@ def test_a_bundle_that_a_browser_unpacked_is_the_same(tmp_path):
     (tmp_path / "plain").write_bytes(b"\xef\xbb\xbf" + gzip.decompress(GOOD))
 
     assert bundle.load(str(tmp_path / "plain")) == bundle.load(str(tmp_path / "packed"))
+
+
+def test_a_small_bundle_of_millions_of_values_is_refused_before_it_is_parsed(tmp_path):
+    (path := tmp_path / "bundle.json.gz").write_bytes(gzip.compress(b"[" + b"{}," * 5_000_000, compresslevel=1))
+
+    with pytest.raises(Failure, match="1 GiB of memory"):
+        bundle.load(str(path))

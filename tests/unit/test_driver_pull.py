@@ -2,10 +2,11 @@
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import Failure
-from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import driver_pull
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.driver_pull import PullDrivers
 
-from support.api_servers import Handler, api_of, serving
+from support.api_servers import Handler, context_of, serving
 from support.fleets import bare, first_run, later_run
+from support.steps import this_round
 
 OLD = {"repository": "nvcr.io/nvidia", "image": "driver", "version": "580.126.20"}
 NEW = {**OLD, "version": "595.91.07", "imagePullSecrets": ["login"]}
@@ -36,12 +37,12 @@ class Cluster(Handler):
 def pull(driver, state=PULLED, pool=None):
     """The specs of the pods that were made, and the findings."""
     nodes = {name: {"system": system, "kernel": "6.8.0-90", "pool": pool or {}} for name, system in SYSTEMS.items()}
-    work = {"namespace": "gpu-operator", "timeout": 0, "driver": driver, "nodes": nodes, "keeps_suffix": True}
+    step = PullDrivers("gpu-operator", 0, None, driver, nodes, keeps_suffix=True)
     findings = []
     with serving(Cluster) as server:
         server.pods, server.created, server.state = [], [], state
         try:
-            driver_pull.pull_drivers(api_of(server), work)
+            step.run(context_of(server))
         except Failure as failure:
             findings = failure.findings
     assert server.pods == []
@@ -87,11 +88,11 @@ def test_an_image_that_has_no_such_command_was_pulled_all_the_same():
 def test_the_plan_asks_for_it_only_where_a_driver_may_be_replaced():
     change = {"gpu_operator_values": {"driver": {"version": "580.178.04"}}, "gpuready_allow_disruption": True}
 
-    work = later_run(bare(**change))["cluster"]["work"]["pull_drivers"]
+    (step,) = this_round(later_run(bare(**change)), PullDrivers)
 
-    assert (work["chart"]["release_values"]["driver"]["version"], work["nodes"]["gpu-1"]["system"]) == (
+    assert (step.chart["release_values"]["driver"]["version"], step.nodes["gpu-1"]["system"]) == (
         "580.178.04",
         "ubuntu24.04",
     )
-    assert "pull_drivers" not in later_run(bare())["cluster"]["work"]
-    assert "pull_drivers" not in first_run(bare(**change))["cluster"]["work"]
+    assert not this_round(later_run(bare()), PullDrivers)
+    assert not this_round(first_run(bare(**change)), PullDrivers)

@@ -56,12 +56,11 @@ ON_DISK, IN_MEMORY = (
     ],
 )
 def test_all_pods_are_evicted_or_none(other, may_disrupt, refusal):
-    work = {"node": "gpu-1", "timeout": 0 if refusal else 30, "may_disrupt": may_disrupt}
     found = []
     with serving(Server) as server:
         server.pods = {each["metadata"]["name"]: each for each in (REPLICA, other)}
         try:
-            workloads.evict(api_of(server), work, lambda _: True)
+            workloads.evict(api_of(server), "gpu-1", lambda _: True, 0 if refusal else 30, may_disrupt=may_disrupt)
         except Failure as failure:
             found = [(each["code"], workloads.title(other) in each["evidence"][0]) for each in failure.findings]
 

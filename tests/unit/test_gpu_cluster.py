@@ -1,10 +1,11 @@
 """A cluster whose GPUs a GPUCluster hands out is never taken for one without an operator."""
 
+import json
+
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import evidence
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._doctor import bundle, report
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.model import PARTS, UPGRADE
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.uninstall import plan
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.baseline import baseline
 
@@ -23,13 +24,13 @@ def observed(has_drivers=False, **installed):
 
 @pytest.mark.parametrize("installed", INSTALLS, ids=["helm", "olm"])
 def test_site_and_upgrade_change_nothing(installed):
-    for result in (fleet.plan(observed(**installed)), fleet.plan(baseline(observed(**installed)), [*PARTS, UPGRADE])):
+    for result in (fleet.plan(observed(**installed)), fleet.plan(baseline(observed(**installed)))):
         assert (refusals(result), result["hosts"], result["cluster"]) == (["gpucluster-unmanaged"], {}, None)
 
 
 @pytest.mark.parametrize(("has_drivers", "expected"), [(False, []), (True, ["gpucluster-unmanaged"])])
 def test_a_host_role_may_prepare_its_hosts_unless_the_operator_supplies_drivers(has_drivers, expected):
-    assert refusals(fleet.plan(observed(has_drivers), ["driver"])) == expected
+    assert refusals(fleet.plan(observed(has_drivers, parts=["driver"]))) == expected
 
 
 def test_uninstall_is_refused():
@@ -42,6 +43,6 @@ def test_the_doctor_says_what_it_has_not_checked_and_advises_no_install():
     cluster = capture()
     cluster.policies, cluster.gpu_clusters = [], [{"metadata": {"name": "gpu-cluster"}}]
 
-    found = report.make(bundle.make("2026-01-01T00:00:00Z", {}, {}, evidence.unpacked(evidence.packed(cluster)), []))
+    found = report.make(bundle.make("2026-01-01T00:00:00Z", {}, {}, json.loads(json.dumps(evidence.of(cluster))), []))
 
     assert codes(found["findings"]) == ["gpucluster-unmanaged"]

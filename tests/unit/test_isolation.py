@@ -15,6 +15,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.toolkit impo
 from support.fleets import bare, cluster_only, first_run, refusals, serving, values_of
 from support.hosts import WORKING, codes, loaded, toolkit
 from support.plans import ISOLATED, READY, cluster, member, node, operator, plan, release, runtime
+from support.steps import helm_of
 
 SETTING = rules.SETTING
 OLD_CONTAINERD = "containerd://1.6.20"
@@ -32,7 +33,7 @@ def config(result, name="gpu-1"):
 
 
 def env(result, section):
-    values = values_of(result) if result["cluster"]["helm"] else {}
+    values = values_of(result) if helm_of(result) else {}
     return {each["name"]: each["value"] for each in values.get(section, {}).get("env", [])}
 
 
@@ -221,7 +222,7 @@ def test_hosts_cant_disagree_about_the_operators_toolkit():
 def test_someone_elses_install_gets_a_finding_and_no_change(is_operators):
     result = rerun(bare() if is_operators else open_host(), is_operators=is_operators, values={})
 
-    assert (config(result), result["cluster"]["helm"]) == ({}, None)
+    assert (config(result), helm_of(result)) == ({}, None)
     assert codes(result["findings"]) == ["gpus-exposed-to-all-pods"]
 
 

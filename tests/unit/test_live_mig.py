@@ -1,10 +1,12 @@
 """A MIG layout that the operator didn't make is kept, or the run is refused."""
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.layouts import LabelLayouts
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._data import at
 
 from support import plans
 from support.fleets import cluster_only, first_run, later_run, own, refusals, serving, values_of
+from support.steps import awaited_resources, helm_of, this_round
 
 DEFAULT, LABEL = "migManager.config.default", "nvidia.com/mig.config"
 CONSENT = {"gpuready_allow_disruption": True}
@@ -38,7 +40,7 @@ def test_a_fleet_without_mig_is_safe_for_a_node_that_joins_with_it():
 
 
 def test_a_running_mig_manager_isnt_given_the_value():
-    assert later_run(own(), spec=ERASING)["cluster"]["helm"] is None
+    assert helm_of(later_run(own(), spec=ERASING)) is None
 
 
 def test_the_value_stays_for_nodes_that_join_later():
@@ -84,10 +86,10 @@ def test_a_kept_layout_is_removed_only_on_request_and_with_consent():
         return later_run(divided(gpu_operator_mig_layout="all-disabled", **given), spec=KEEPING, values=KEEPING)
 
     assert refusals(run()) == ["driver-in-use"]
-    assert run(**CONSENT)["cluster"]["layouts"][0]["nodes"]["own-1"]["labels"][LABEL] == "all-disabled"
+    assert this_round(run(**CONSENT), LabelLayouts)[0].labels["own-1"][LABEL] == "all-disabled"
 
 
 def test_a_kept_layout_can_be_time_sliced_but_isnt_counted_as_whole_gpus():
     result = later_run(divided(gpu_operator_time_slices=2), spec=KEEPING, values=KEEPING)
 
-    assert (refusals(result), result["cluster"]["resources"]) == ([], {})
+    assert (refusals(result), awaited_resources(result)) == ([], {})

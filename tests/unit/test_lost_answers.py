@@ -6,6 +6,7 @@ import json
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import Failure
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube import lease, outages
+from ansible_collections.gpuready.nvidia.plugins.module_utils._kube.steps import Context
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import paths, repair
 
 from support.api_servers import Handler, api_of, serving
@@ -85,6 +86,6 @@ def test_a_restored_policy_isnt_refused_for_being_there(server, api):
     saved = base64.b64encode(json.dumps({"format": 1, "policy": POLICY}).encode()).decode()
     server.objects = {SAVED: {"data": {"saved.json": saved}}}
 
-    repair.restore_policy(api, {"namespace": "gpu-operator"})
+    repair.RestorePolicy("gpu-operator", True, []).run(Context(api))
 
     assert {path: each["spec"] for path, each in server.objects.items()} == {paths.of(POLICY): POLICY["spec"]}

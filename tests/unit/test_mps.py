@@ -4,12 +4,13 @@ import json
 from urllib.parse import urlsplit
 
 import pytest
-from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.layouts import label_layouts
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.layouts import LabelLayouts
 
 from support import plans
-from support.api_servers import Handler, api_of
+from support.api_servers import Handler, context_of
 from support.api_servers import serving as api_server
 from support.fleets import bare, cluster_only, first_run, later_run, own, refusals, serving, values_of
+from support.steps import created, lines_of, this_round
 
 SHARING = "nvidia.com/device-plugin.config"
 CONSENT = {"gpuready_allow_disruption": True}
@@ -27,7 +28,7 @@ def default_of(result):
 
 def batches(result):
     assert not result["refused"], result["findings"]
-    return [list(batch["nodes"]) for batch in result["cluster"]["layouts"]]
+    return [list(batch.labels) for batch in this_round(result, LabelLayouts)]
 
 
 def refusal(result):
@@ -47,7 +48,7 @@ def refusal(result):
 )
 def test_mps_is_the_default_entry_where_the_daemon_reads_no_other(given, default):
     result = first_run(bare(gpu_operator_mps_clients=4, **given))
-    (config_map,) = (manifest for manifest in result["cluster"]["create"] if manifest["kind"] == "ConfigMap")
+    (config_map,) = (manifest for manifest in created(result) if manifest["kind"] == "ConfigMap")
 
     assert default_of(result) == default
     assert json.loads(config_map["data"]["mps-4"])["sharing"]["mps"]["resources"][0]["replicas"] == 4
@@ -92,7 +93,7 @@ def test_nodes_in_service_go_to_mps_with_consent_and_one_first():
     before_helm = later_run(*hosts)
     after_helm = later_run(*hosts, nodes=[serving(host, {SHARING: "whole"}) for host in hosts], **sharing_with("mps-4"))
 
-    assert [manifest["metadata"] for manifest in before_helm["cluster"]["create"] if manifest["kind"] == "Node"] == [
+    assert [manifest["metadata"] for manifest in created(before_helm) if manifest["kind"] == "Node"] == [
         {"name": name, "labels": {SHARING: "whole"}} for name in "abc"
     ]
     assert batches(after_helm) == [["a"], ["b", "c"]]
@@ -154,7 +155,7 @@ def test_mig_is_refused_on_a_node_that_keeps_its_mps():
 def test_mps_can_be_ended_and_time_slicing_begun_in_one_run():
     host = bare(gpu_operator_mps_clients=1, gpu_operator_time_slices=2, **CONSENT)
 
-    assert "set the sharing time-slicing-2 on gpu-1" in later_run(host, **sharing_with("mps-4"))["cluster"]["steps"]
+    assert "set the sharing time-slicing-2 on gpu-1" in lines_of(later_run(host, **sharing_with("mps-4")))
 
 
 @pytest.mark.parametrize(("has_mps", "codes"), [(True, []), (False, ["layout-invalid"])])
@@ -198,6 +199,6 @@ def test_pods_that_would_miss_the_new_entry_are_restarted(pods_began, labels, re
             "gpu-1": {"metadata": {"labels": labels}},
             "pods": {"metadata": {}, "items": pods},
         }
-        label_layouts(api_of(server), {"namespace": "gpu-operator", "nodes": {"gpu-1": {"labels": {SHARING: "mps-4"}}}})
+        LabelLayouts("gpu-operator", {"gpu-1": {SHARING: "mps-4"}}).run(context_of(server))
 
     assert server.writes == ["mps-4", *restarted]

@@ -7,7 +7,6 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import sn
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import isolation, node_features, olm
 
 from support.api_servers import Handler, api_of, serving
-from support.plans import node
 
 
 def allowing(readable):
@@ -25,12 +24,12 @@ def allowing(readable):
 
 def test_a_waiting_nodes_gpus_are_left_to_its_labels():
     with allowing({}) as server:
-        assert node_features.gpu_device_ids(api_of(server), [node(has_gpu=True)]) == {}
+        assert node_features.gpu_device_ids(api_of(server), ["gpu-1"]) == {}
 
 
 def test_pods_that_may_not_be_listed_are_unknown():
     with allowing({}) as server:
-        assert isolation.read(api_of(server), {"may_isolate": ["operator"]}, {"spec": {}}, "gpus") is None
+        assert isolation.read(api_of(server), ["operator"], {"spec": {}}, "gpus") is None
 
 
 def test_a_subscription_is_read_without_its_install_plan_and_the_crd():

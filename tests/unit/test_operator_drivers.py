@@ -18,6 +18,7 @@ from support.fleets import (
     values_of,
 )
 from support.plans import node, release
+from support.steps import helm_of, lines_of
 
 V100, P40, B200 = "1db4", "1b38", "2901"
 NO_SAMPLE = {"cuda": {"env": [{"name": "WITH_WORKLOAD", "value": "false"}]}}
@@ -33,7 +34,7 @@ RUNNING = {
 
 
 def driver_steps(result):
-    return [step for step in result["cluster"]["steps"] if step.startswith(("install the op", "replace the op"))]
+    return [step for step in lines_of(result) if step.startswith(("install the op", "replace the op"))]
 
 
 def unsuitable(result):
@@ -74,7 +75,7 @@ def test_an_old_gpu_that_joins_under_a_limit_is_refused_and_not_waited_for():
 def test_the_skip_outlasts_a_pool_at_zero_and_ends_with_the_upgrade():
     values = values_of(first_run(bare(device=V100, gpu_operator_version="v26.7.0", gpuready_driver_owner="operator")))
 
-    assert later_run(bare(), values=values)["cluster"]["helm"] is None
+    assert helm_of(later_run(bare(), values=values)) is None
     assert "validator" not in values_of(later_run(bare(**UPGRADE), values=values))
 
 
@@ -206,7 +207,7 @@ def test_openshift_is_told_all_three_values():
     assert refusal["remedy"].startswith("Give driver.repository, driver.image and driver.version")
 
 
-def test_nfd_is_asked_only_about_the_nodes_that_wait():
+def test_nfd_tells_the_gpus_of_a_node_that_waits():
     devices = [("0302", "10de", V100), ("0403", "10de", "10f0"), ("0300", "1a03", "2000")]
     elements = [{"attributes": dict(zip(("class", "vendor", "device"), each, strict=True))} for each in devices]
 
@@ -217,9 +218,7 @@ def test_nfd_is_asked_only_about_the_nodes_that_wait():
             spec = {"features": {"instances": {"pci.device": {"elements": elements}}}}
             return [{"metadata": {"labels": labels}, "spec": spec}, {"metadata": {"labels": labels}, "spec": {}}]
 
-    nodes = [node("cpu"), serving(bare()), serving(bare("old"), **JOINING)]
-
-    assert node_features.gpu_device_ids(Api(), nodes) == {"old": [V100]}
+    assert node_features.gpu_device_ids(Api(), ["old"]) == {"old": [V100]}
 
 
 @pytest.mark.skipif(not fleets.UPSTREAM.exists(), reason="../shared/data/upstream is absent")

@@ -2,11 +2,11 @@
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube import objects
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._data import at
 
 from support import plans
 from support.fleets import NFD, bare, cluster_only, first_run, later_run, own, refusals, serving, values_of
 from support.plans import node, release
+from support.steps import created, helm_of
 
 TYPE = "node.kubernetes.io/instance-type"
 CONTAINERD_2 = {"runtime": "containerd://2.1.4"}
@@ -39,7 +39,7 @@ def test_an_earlier_release_changes_only_once_such_a_node_joins():
     earlier = values_of(first_run(bare()))
     del earlier["node-feature-discovery"]["worker"]["affinity"]
 
-    assert later_run(bare(), values=earlier)["cluster"]["helm"] is None
+    assert helm_of(later_run(bare(), values=earlier)) is None
     joined = later_run(bare(), values=earlier, nodes=[serving(bare()), node("fargate", labels=UNSUPPORTED[1])])
     assert not worker_runs_on(values_of(joined), UNSUPPORTED[1])
 
@@ -73,7 +73,7 @@ def test_placement_that_is_merged_with_the_users_is_kept_by_the_next_run(asked, 
 
     result = cluster_only(serving(bare(), AKS, **CONTAINERD_2), *others, given=given, **installed)
 
-    assert (refusals(result), at(result, "cluster.helm")) == ([], None)
+    assert (refusals(result), helm_of(result)) == ([], None)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_node_that_joins_brings_no_platform_to_the_nodes_that_work():
     joined = serving(own("rocket"), os_image="Bottlerocket OS 1.50.0", **CONTAINERD_2)
     installed = {"cluster": {"operator": plans.operator(driver=True, toolkit=True)}, "release": release(values)}
 
-    assert cluster_only(serving(bare(), **CONTAINERD_2), joined, **installed)["cluster"]["helm"] is None
+    assert helm_of(cluster_only(serving(bare(), **CONTAINERD_2), joined, **installed)) is None
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_the_stock_image_of_aks_keeps_its_driver_and_its_toolkit(facts, given):
     values = values_of(result)
 
     assert (suppliers(values), values["operator"]) == ((False, False), {"runtimeClass": "nvidia-container-runtime"})
-    assert [each["kind"] for each in result["cluster"]["create"]] == ["Namespace"]
+    assert [each["kind"] for each in created(result)] == ["Namespace"]
 
 
 def test_a_working_release_isnt_upgraded_only_to_store_its_platform():
@@ -163,7 +163,7 @@ def test_a_working_release_isnt_upgraded_only_to_store_its_platform():
 
     result = cluster_only(serving(own(), AKS, **CONTAINERD_2), given=given, **installed)
 
-    assert (refusals(result), at(result, "cluster.helm")) == ([], None)
+    assert (refusals(result), helm_of(result)) == ([], None)
 
 
 def test_an_aks_pool_without_a_driver_gets_the_operators():

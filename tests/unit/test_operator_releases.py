@@ -3,9 +3,11 @@
 import pytest
 import yaml
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import olm
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.olm import ApproveInstalls
 
 from support import fleets
 from support.fleets import bare, cluster_only, first_run, later_run, own, refusals
+from support.steps import created, helm_of, this_round
 
 PACKAGE = "gpu-operator-certified"
 CONSENT = {"gpuready_allow_disruption": True}
@@ -18,13 +20,13 @@ def warnings(result):
 def test_kubernetes_1_37_gets_the_newest_operator():
     result = first_run(own(), kubernetes="v1.37.1")
 
-    assert (result["cluster"]["helm"]["chart_version"], warnings(result)) == ("v26.7.2", [])
+    assert (helm_of(result)["chart_version"], warnings(result)) == ("v26.7.2", [])
 
 
 def test_a_kubernetes_past_the_table_gets_it_too_with_a_warning():
     result = first_run(own(), kubernetes="v1.40.0")
 
-    assert result["cluster"]["helm"]["chart_version"] == "v26.7.2"
+    assert helm_of(result)["chart_version"] == "v26.7.2"
     assert warnings(result) == [
         "GPU Operator v26.7.2 isn't known to support Kubernetes v1.40.0. The run goes on with it."
     ]
@@ -34,7 +36,7 @@ def test_a_kubernetes_past_the_table_gets_it_too_with_a_warning():
 def test_an_operator_past_the_table_is_installed_with_a_warning(version, count):
     result = first_run(own(gpu_operator_version=version))
 
-    assert (result["cluster"]["helm"]["chart_version"], len(warnings(result))) == (version, count)
+    assert (helm_of(result)["chart_version"], len(warnings(result))) == (version, count)
 
 
 @pytest.mark.parametrize(("version", "codes"), [("v26.7.0", ["value-invalid"]), ("v27.3.0", [])])
@@ -59,7 +61,7 @@ def test_an_upgrade_that_skips_a_series_is_refused_with_the_path(installed, want
     (refusal,) = [each for each in run()["findings"] if each["severity"] == "error"]
 
     assert refusal["remedy"] == f"Upgrade to {between} first, or set gpu_operator_allow_unsupported_upgrade."
-    assert run(gpu_operator_allow_unsupported_upgrade=True)["cluster"]["helm"]["chart_version"] == wanted
+    assert helm_of(run(gpu_operator_allow_unsupported_upgrade=True))["chart_version"] == wanted
 
 
 @pytest.mark.parametrize(
@@ -96,7 +98,7 @@ def test_a_pending_plan_for_another_version_is_refused_before_the_subscription_c
 def test_a_pending_plan_for_the_wanted_version_is_approved():
     result = olm_upgrade("v26.3.2", "v26.3.3", pending=[f"{PACKAGE}.v26.3.3"])
 
-    assert [each["csv"] for each in result["cluster"]["work"]["approve"]["installs"]] == [f"{PACKAGE}.v26.3.3"]
+    assert [each["csv"] for each in this_round(result, ApproveInstalls)[0].installs] == [f"{PACKAGE}.v26.3.3"]
 
 
 def test_a_version_that_olm_would_pass_over_is_refused():
@@ -108,7 +110,7 @@ def test_olm_skips_no_series_either():
 
 
 def test_a_subscription_keeps_its_kind_of_approval():
-    (subscription,) = olm_upgrade("v26.3.3", "v26.7.2")["cluster"]["create"]
+    (subscription,) = created(olm_upgrade("v26.3.3", "v26.7.2"))
 
     assert (subscription["spec"]["channel"], "installPlanApproval" in subscription["spec"]) == ("v26.7", False)
 
@@ -120,7 +122,7 @@ def test_an_openshift_past_the_table_gets_what_its_catalog_recommends(openshift,
 
     result = cluster_only(openshift=found)
 
-    (subscription,) = [each["spec"] for each in result["cluster"]["create"] if each["kind"] == "Subscription"]
+    (subscription,) = [each["spec"] for each in created(result) if each["kind"] == "Subscription"]
     assert (subscription["startingCSV"], subscription["installPlanApproval"]) == (f"{PACKAGE}.{version}", "Manual")
     assert len(warnings(result)) == count
 

@@ -7,8 +7,10 @@ import pytest
 import yaml
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.system import Output
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import helm
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.changes import ApplyObjects
 
 from support.fleets import bare, first_run, later_run, refusals, values_of
+from support.steps import this_round
 
 PROXY = "http://gpu:hunter2@proxy.example:3128"
 VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "https_proxy")
@@ -18,12 +20,12 @@ EXPOSED = [{"name": name, "value": PROXY} for name in VARIABLES]
 def test_a_proxys_password_goes_into_a_secret_and_nowhere_else():
     result = first_run(bare(gpuready_proxy=PROXY))
 
-    (secret,) = result["cluster"]["work"]["apply_configuration"]["objects"]
+    (secret,) = this_round(result, ApplyObjects)[0].manifests
     assert {name: base64.b64decode(each).decode() for name, each in secret["data"].items()} == dict.fromkeys(
         VARIABLES, PROXY
     )
     assert values_of(result)["driver"]["secretEnv"] == secret["metadata"]["name"]
-    assert "hunter2" not in json.dumps(result["cluster"])
+    assert "hunter2" not in repr(result["cluster"])
 
 
 @pytest.mark.parametrize("is_partial", [False, True])

@@ -222,3 +222,9 @@ def test_a_copy_of_the_charts_whole_values_file_cancels_no_setting():
         ["mine"],
         "gpuready-sharing",
     )
+
+
+def test_thousands_of_unknown_values_make_a_few_findings():
+    result = first_run(bare(gpu_operator_values={f"key{number}": 1 for number in range(5000)}))
+
+    assert 0 < sum(finding["code"] == "value-unknown" for finding in result["findings"]) < 200

@@ -1,10 +1,12 @@
 """The operator's toolkit must never stop a node's containerd, and is restarted where its programs are gone."""
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.toolkit import RestartToolkit
 
 from support.fleets import bare, cluster_only, first_run, later_run, refusals, serving, values_of
 from support.hosts import codes
 from support.plans import READY, node, runtime
+from support.steps import held, helm_of, released, this_round
 
 SOURCE = "RUNTIME_CONFIG_SOURCE"
 OPERANDS = "nvidia.com/gpu.deploy.operands"
@@ -61,9 +63,9 @@ def test_a_joining_host_is_held_until_the_toolkit_has_the_variable():
     result = joining(ours())
 
     assert env(result)[SOURCE] == "file"
-    assert result["cluster"]["work"]["hold_nodes"]["nodes"]["gpu-2"]["labels"] == {OPERANDS: "false"}
-    assert list(result["cluster"]["work"]["hold_nodes"]["nodes"]) == ["gpu-2"]
-    assert "release_nodes" not in result["cluster"]["work"]
+    assert held(result)["gpu-2"]["labels"] == {OPERANDS: "false"}
+    assert list(held(result)) == ["gpu-2"]
+    assert released(result) == {}
 
 
 def test_it_is_refused_where_the_variable_cant_be_set():
@@ -76,13 +78,13 @@ def in_service(host, values, **facts):
 
 
 def test_a_working_cluster_with_the_newest_root_is_left_alone():
-    assert in_service(host_with(version="2.3.4", config_version=4), ours())["cluster"]["helm"] is None
+    assert helm_of(in_service(host_with(version="2.3.4", config_version=4), ours())) is None
 
 
 def test_a_containerd_that_was_upgraded_under_the_toolkit_gets_the_variable_and_stays_in_service():
     result = in_service(host_with(version="2.3.4"), ours())
 
-    assert (env(result)[SOURCE], "hold_nodes" in result["cluster"]["work"]) == ("file", False)
+    assert (env(result)[SOURCE], bool(held(result))) == ("file", False)
 
 
 @pytest.mark.parametrize(("values", "root_gap"), [({}, None), (ours(), "version")], ids=["not ours", "an unfit root"])
@@ -94,7 +96,7 @@ def test_where_it_cant_be_set_nothing_may_restart_that_toolkit(values, root_gap)
     changed = run({"gpu_operator_values": {"toolkit": {"version": "v1.20.1"}}, "gpuready_allow_disruption": True})
     repaired = run({"gpuready_allow_runtime_repair": True}, programs={"nvidia": False})
 
-    assert (refusals(left_alone), left_alone["cluster"]["helm"]) == ([], None)
+    assert (refusals(left_alone), helm_of(left_alone)) == ([], None)
     assert "containerd-config-version" in codes(left_alone["findings"])
     assert refusals(changed) == refusals(repaired) == ["containerd-config-version"]
 
@@ -104,7 +106,7 @@ def test_a_repair_doesnt_restart_the_toolkit_before_it_has_the_variable():
 
     result = in_service(host, ours())
 
-    assert (env(result)[SOURCE], "restart_toolkit" in result["cluster"]["work"]) == ("file", False)
+    assert (env(result)[SOURCE], bool(this_round(result, RestartToolkit))) == ("file", False)
 
 
 def test_after_k0s_1_36_the_toolkit_gets_its_new_paths():
@@ -150,9 +152,9 @@ def test_a_lost_program_fails_site_as_it_fails_the_doctor():
 
 
 def test_with_consent_the_toolkit_is_restarted_and_the_node_proven_again():
-    planned = later_run(without_program(gpuready_allow_runtime_repair=True), values=ours())["cluster"]
+    planned = later_run(without_program(gpuready_allow_runtime_repair=True), values=ours())
 
-    assert (planned["work"]["restart_toolkit"]["nodes"], list(planned["prove"])) == (["gpu-1"], ["gpu-1"])
+    assert (this_round(planned, RestartToolkit)[0].nodes, planned["cluster"]["prove"]) == (["gpu-1"], ["gpu-1"])
 
 
 def test_a_toolkit_that_has_yet_to_run_brings_the_program_itself():

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.steps import WaitForDaemonSets
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.codes import Code
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import error
 
@@ -18,6 +19,7 @@ from support.plans import (
     release,
     runtime,
 )
+from support.steps import created, helm_of, lines_of, this_round
 
 
 def on_running_cluster(host, existing=None, **facts):
@@ -31,11 +33,11 @@ def with_values(values, **more):
 
 
 def test_a_first_install_leaves_driver_and_toolkit_to_the_hosts():
-    planned = plan(member(), cluster=cluster())["cluster"]
+    planned = plan(member(), cluster=cluster())
 
-    assert planned["helm"]["release_values"] == OUR_VALUES
-    assert [each["kind"] for each in planned["create"]] == ["Namespace", "RuntimeClass"]
-    assert list(planned["prove"]) == planned["wait_for"] == ["gpu-1"]
+    assert helm_of(planned)["release_values"] == OUR_VALUES
+    assert [each["kind"] for each in created(planned)] == ["Namespace", "RuntimeClass"]
+    assert planned["cluster"]["prove"] == planned["cluster"]["wait_for"] == ["gpu-1"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +45,7 @@ def test_a_first_install_leaves_driver_and_toolkit_to_the_hosts():
     [("v1.36.0", "v26.7.2", True), ("v1.32.4+k3s1", "v26.3.3", True), ("v1.29.1", "v25.3.4", False)],
 )
 def test_the_newest_operator_that_supports_the_cluster(kubernetes, version, cdi):
-    helm = plan(member(), cluster=cluster(kubernetes_version=kubernetes))["cluster"]["helm"]
+    helm = helm_of(plan(member(), cluster=cluster(kubernetes_version=kubernetes)))
 
     assert (helm["chart_version"], helm["release_values"]["cdi"]["enabled"]) == (version, cdi)
 
@@ -51,40 +53,43 @@ def test_the_newest_operator_that_supports_the_cluster(kubernetes, version, cdi)
 def test_one_gpu_node_on_containerd_1_6_turns_cdi_off_even_outside_the_limit():
     result = plan(member(), cluster=cluster(node(), node("old", has_gpu=True, runtime="containerd://1.6.20")))
 
-    assert result["cluster"]["helm"]["release_values"]["cdi"] == {"enabled": False}
+    assert helm_of(result)["release_values"]["cdi"] == {"enabled": False}
     assert codes(result["findings"]) == ["runtime-class-needed", "gpus-exposed-to-all-pods"]
     assert "switch CDI on in containerd" not in result["hosts"]["gpu-1"]["steps"]
 
 
 def test_an_existing_nfd_is_reused():
-    planned = plan(member(), cluster=cluster(has_nfd=True))["cluster"]
+    planned = plan(member(), cluster=cluster(has_nfd=True))
 
-    assert (planned["helm"]["release_values"]["nfd"], planned["nfd_release"]) == ({"enabled": False}, None)
+    assert (helm_of(planned)["release_values"]["nfd"], this_round(planned, WaitForDaemonSets)) == (
+        {"enabled": False},
+        [],
+    )
 
 
 def test_a_proven_cluster_has_no_steps():
-    assert on_running_cluster(converged())["cluster"]["steps"] == []
+    assert lines_of(on_running_cluster(converged())) == []
 
 
 def test_a_restarted_runtime_is_proven_again():
-    planned = on_running_cluster(converged(runtime=runtime(READY, invocation="second")))["cluster"]
+    planned = on_running_cluster(converged(runtime=runtime(READY, invocation="second")))
 
-    assert (planned["helm"], list(planned["prove"])) == (None, ["gpu-1"])
+    assert (helm_of(planned), planned["cluster"]["prove"]) == (None, ["gpu-1"])
 
 
 def test_someone_elses_release_keeps_its_values():
     theirs = release({"driver": {"enabled": False}, "mig": {"strategy": "mixed"}})
 
-    assert on_running_cluster(converged(), release=theirs)["cluster"]["helm"] is None
-    changed = on_running_cluster(with_values({"gfd": {"enabled": False}}), release=theirs)["cluster"]["helm"]
+    assert helm_of(on_running_cluster(converged(), release=theirs)) is None
+    changed = helm_of(on_running_cluster(with_values({"gfd": {"enabled": False}}), release=theirs))
     assert changed["release_values"] == {**theirs["values"], "gfd": {"enabled": False}}
 
 
 def test_only_a_run_on_the_whole_inventory_removes_values():
     ours = release({**OUR_VALUES, "gfd": {"enabled": False}})
 
-    assert on_running_cluster(converged(), release=ours, is_partial=True)["cluster"]["helm"] is None
-    assert on_running_cluster(converged(), release=ours)["cluster"]["helm"]["release_values"] == OUR_VALUES
+    assert helm_of(on_running_cluster(converged(), release=ours, is_partial=True)) is None
+    assert helm_of(on_running_cluster(converged(), release=ours))["release_values"] == OUR_VALUES
 
 
 def test_an_unreachable_host_is_not_taken_for_a_wrong_cluster():
@@ -94,19 +99,21 @@ def test_an_unreachable_host_is_not_taken_for_a_wrong_cluster():
 
 
 def test_a_failed_first_install_is_tried_again():
-    assert plan(converged(), cluster=cluster(), release=release(status="failed"))["cluster"]["helm"]
+    assert helm_of(plan(converged(), cluster=cluster(), release=release(status="failed")))
 
 
-def test_steps_name_the_users_values_without_showing_them():
-    steps = on_running_cluster(with_values({"gfd": {"env": [{"name": "A", "value": "hunter2"}]}}))["cluster"]["steps"]
+@pytest.mark.parametrize("status", ["pending-install", "pending-upgrade", "pending-rollback"])
+def test_a_release_of_ours_that_a_killed_run_left_pending_is_closed_and_installed_again(status):
+    result = on_running_cluster(converged(), release=release(status=status, revision=2))
 
-    assert steps[1] == "change the values of GPU Operator v26.7.0 in namespace gpu-operator (gfd.env)"
+    assert lines_of(result)[0] == "mark Helm's interrupted revision 2 as failed"
+    assert helm_of(result)["release_values"]["gpureadyRetry"] == 2
 
 
 def test_another_version_is_a_warning_and_no_upgrade():
     result = on_running_cluster(converged(given={"gpu_operator_version": "26.3.3"}))
 
-    assert (result["refused"], result["cluster"]["helm"], codes(result["findings"])) == (
+    assert (result["refused"], helm_of(result), codes(result["findings"])) == (
         False,
         None,
         ["operator-version-differs"],
@@ -128,7 +135,7 @@ def test_another_version_is_a_warning_and_no_upgrade():
             "helm-release-conflict",
         ),
         (plan(converged(), parts=["operator"]), "host-only"),
-        (on_running_cluster(converged(), release=release(status="pending-upgrade")), "helm-release-conflict"),
+        (on_running_cluster(converged(), release=release({}, status="pending-upgrade")), "helm-release-conflict"),
         (on_running_cluster(with_values({"toolkit": {"version": "v1.19.0"}}), release=None), "helm-release-conflict"),
         (
             on_running_cluster(

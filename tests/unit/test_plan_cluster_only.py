@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.settling import WaitForLabel
 
 from support import plans
 from support.fleets import DEPLOY, DRIVER, bare, cluster_only, later_run, openshift, own, refusals, serving, values_of
 from support.plans import node, release
+from support.steps import created, helm_of, lines_of, this_round
 
 RUNNING = {"cluster": {"operator": plans.operator(driver=True, toolkit=True)}, "release": release({})}
 
@@ -24,7 +26,7 @@ def test_gke_gets_its_quota_and_its_paths():
         node("cpu", **cos), node(**cos, labels={**pool, "gke-no-default-nvidia-gpu-device-plugin": "true"})
     )
     values = values_of(result)
-    assert [each["kind"] for each in result["cluster"]["create"]] == ["Namespace", "ResourceQuota"]
+    assert [each["kind"] for each in created(result)] == ["Namespace", "ResourceQuota"]
     assert (values["driver"]["enabled"], values["cdi"]["enabled"], list(result["hosts"])) == (False, True, ["gpu-1"])
     assert values["toolkit"]["installDir"] == values["hostPaths"]["driverInstallDir"] == "/home/kubernetes/bin/nvidia"
 
@@ -44,7 +46,7 @@ def test_a_cluster_only_run_decides_from_the_nodes_image(image, switches):
     assert [
         values_of(result).get(name, {"enabled": True})["enabled"] for name in ("driver", "toolkit", "devicePlugin")
     ] == switches
-    assert (result["cluster"]["lead"], result["cluster"]["work"]["await_gpu_nodes"]["is_open"]) == ("localhost", True)
+    assert this_round(result, WaitForLabel)[0].is_open
 
 
 def test_a_platforms_values_outlast_its_nodes():
@@ -52,9 +54,7 @@ def test_a_platforms_values_outlast_its_nodes():
     ready = node(has_gpu=True, stage="ready", os_image="another", resources={"nvidia.com/gpu": 1})
 
     assert (
-        cluster_only(ready, cluster={"operator": plans.operator(toolkit=True)}, release=release(values))["cluster"][
-            "helm"
-        ]
+        helm_of(cluster_only(ready, cluster={"operator": plans.operator(toolkit=True)}, release=release(values)))
         is None
     )
 
@@ -110,4 +110,4 @@ def test_an_operator_that_olm_reports_unwell_keeps_its_version():
         bare(gpuready_allow_disruption=True), release=None, openshift=openshift("v25.3.0", [offer], has_succeeded=False)
     )
 
-    assert result["cluster"]["steps"] == ["wait for GPUs on gpu-1", "run a test pod on gpu-1"]
+    assert lines_of(result) == ["wait for GPUs on gpu-1", "run a test pod on gpu-1"]

@@ -2,13 +2,17 @@ import json
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import gpu_pod, summary
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.layouts import LabelLayouts
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.settling import WaitForLabel
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import settings
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.operator import mig
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.steps import PlanAgain
 
 from support import plans
 from support.clusters import capture, label
 from support.fleets import bare, cluster_only, first_run, later_run, own, refusals, serving, values_of
 from support.hosts import codes
+from support.steps import awaited_resources, lines_of, repairs_of, this_round
 
 GPU = "nvidia.com/gpu"
 CONSENT = {"gpuready_allow_disruption": True}
@@ -39,7 +43,7 @@ CONSENT = {"gpuready_allow_disruption": True}
 def test_the_resources_that_a_layout_must_give(device, given, resources, strategy):
     result = first_run(bare(device=device, **{f"gpu_operator_{name}": value for name, value in given.items()}))
 
-    assert (result["cluster"]["resources"], values_of(result).get("mig", {}).get("strategy")) == (
+    assert (awaited_resources(result), values_of(result).get("mig", {}).get("strategy")) == (
         {"gpu-1": resources},
         strategy,
     )
@@ -93,11 +97,11 @@ def test_nodes_in_service_need_consent_and_change_one_first():
             *(bare(name, gpu_operator_mig_layout="all-7g.80gb", gpuready_batch_size=2, **given) for name in "abcd")
         )
 
-    batches = run(**CONSENT)["cluster"]["layouts"]
+    batches = this_round(run(**CONSENT), LabelLayouts)
 
     assert set(refusals(run())) == {"driver-in-use"}
-    assert [list(each["nodes"]) for each in batches] == [["a"], ["b", "c"], ["d"]]
-    assert batches[0]["nodes"]["a"]["labels"] == {
+    assert [list(batch.labels) for batch in batches] == [["a"], ["b", "c"], ["d"]]
+    assert batches[0].labels["a"] == {
         "nvidia.com/mig.config": "all-7g.80gb",
         "nvidia.com/mig.config.state": None,
     }
@@ -115,15 +119,14 @@ def test_without_host_access_the_gpus_are_learnt_from_the_labels():
     def run(**labels):
         node = serving(bare(), {f"nvidia.com/{name.replace('_', '.')}": value for name, value in labels.items()})
         given = {"gpu_operator_mig_layout": "all-3g.40gb", **CONSENT}
-        return cluster_only(node, given=given, cluster={"operator": plans.operator()}, release=plans.release({}))[
-            "cluster"
-        ]
+        return cluster_only(node, given=given, cluster={"operator": plans.operator()}, release=plans.release({}))
 
-    assert (run()["is_last"], run()["work"]["await_gpu_models"]["nodes"]) == (False, ["gpu-1"])
-    assert run(gpu_product="NVIDIA-H100-80GB-HBM3", gpu_count="8")["resources"] == {"gpu-1": {GPU: 16}}
-    assert run(gpu_product="NVIDIA-H100-80GB-HBM3-MIG-1g.10gb", gpu_count="56", mig_config="all-1g.10gb")[
-        "resources"
-    ] == {"gpu-1": {GPU: 16}}
+    assert [wait.nodes for wait in this_round(run(), WaitForLabel)] == [["gpu-1"]]
+    assert isinstance(this_round(run())[-1], PlanAgain)
+    assert awaited_resources(run(gpu_product="NVIDIA-H100-80GB-HBM3", gpu_count="8")) == {"gpu-1": {GPU: 16}}
+    assert awaited_resources(
+        run(gpu_product="NVIDIA-H100-80GB-HBM3-MIG-1g.10gb", gpu_count="56", mig_config="all-1g.10gb")
+    ) == {"gpu-1": {GPU: 16}}
 
 
 def test_a_config_of_our_own_keeps_the_built_in_layouts():
@@ -190,8 +193,8 @@ def test_a_gpu_newer_than_the_table_is_asked_whether_it_has_mig(layout, label):
 
     capable = run("disabled")
 
-    assert f"set the MIG layout {label} on own-1" in capable["cluster"]["steps"]
-    assert (refusals(capable), capable["cluster"]["resources"]) == ([], {})
+    assert f"set the MIG layout {label} on own-1" in lines_of(capable)
+    assert (refusals(capable), awaited_resources(capable)) == ([], {})
     assert "layout-unchecked" in codes(capable["findings"])
     assert refusals(run(None)) == ["layout-invalid"]
 
@@ -200,7 +203,7 @@ def test_such_a_gpu_without_a_driver_is_asked_once_it_has_one():
     host = bare(device=UNLISTED, gpu_operator_mig_layout="all-1g.40gb", **CONSENT)
 
     def steps(labels):
-        return later_run(host, nodes=[serving(host, labels)])["cluster"]["steps"]
+        return lines_of(later_run(host, nodes=[serving(host, labels)]))
 
     assert "learn the GPUs of gpu-1, then divide them" in steps({})
     assert "set the MIG layout all-1g.40gb on gpu-1" in steps({"nvidia.com/mig.capable": "true"})
@@ -216,14 +219,11 @@ def test_someone_elses_layout_can_be_shared_but_not_left_without_its_entry():
     theirs = {"nvidia.com/mig.config": "all-1g.10gb.me"}
     shared, custom = bare(gpu_operator_time_slices=2), bare("b", gpu_operator_mig_layout={"1g.10gb": 2}, **CONSENT)
 
-    assert (
-        "set the sharing time-slicing-2 on gpu-1"
-        in later_run(shared, nodes=[serving(shared, theirs)])["cluster"]["steps"]
-    )
+    assert "set the sharing time-slicing-2 on gpu-1" in lines_of(later_run(shared, nodes=[serving(shared, theirs)]))
     assert refusals(later_run(custom, nodes=[serving(custom), serving(bare(), theirs)])) == ["layout-invalid"]
 
 
 def test_a_node_whose_layout_is_about_to_be_corrected_isnt_repaired():
     host = bare(gpu_operator_mig_layout="all-7g.80gb", gpu_operator_repair=True)
 
-    assert later_run(host, nodes=[serving(host, stage="resources", resources={})])["cluster"]["repairs"] == []
+    assert repairs_of(later_run(host, nodes=[serving(host, stage="resources", resources={})])) == []

@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.steps import RunTestPods
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.codes import Code
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import error
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.repair import RestorePolicy
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.settling import WaitForLabel, WaitForOperator
 
 from support import plans
 from support.fleets import (
@@ -22,6 +25,7 @@ from support.fleets import (
 )
 from support.hosts import codes
 from support.plans import node, release
+from support.steps import held, helm_of, lines_of, released, repairs_of, this_round
 
 OPERANDS = "nvidia.com/gpu.deploy.operands"
 CONSENT = {"gpuready_allow_disruption": True}
@@ -33,17 +37,15 @@ def taint(key="team", effect="NoSchedule"):
     return {"key": key, "value": "vision", "effect": effect}
 
 
-def labels(result, step):
-    return {
-        name: patch["labels"] for name, patch in result["cluster"]["work"].get(step, {"nodes": {}})["nodes"].items()
-    }
+def labels(patches):
+    return {name: patch["labels"] for name, patch in patches.items()}
 
 
 def test_a_mixed_fleet_has_the_operators_toolkit_and_holds_its_host_driver_node_before_helm():
     result = first_run(bare(), own())
 
     assert [values_of(result)[name]["enabled"] for name in ("driver", "toolkit")] == [True, True]
-    assert (labels(result, "hold_nodes"), labels(result, "release_nodes")) == ({"own-1": {OPERANDS: "false"}}, {})
+    assert (labels(held(result)), labels(released(result))) == ({"own-1": {OPERANDS: "false"}}, {})
     assert [each["steps"] for each in result["hosts"].values()] == [[], []]
 
 
@@ -52,8 +54,8 @@ def test_a_held_node_is_released_in_one_patch_once_the_operator_has_marked_it():
 
     result = later_run(host, nodes=[node(host.name, is_held=True, labels={OPERANDS: "false"})])
 
-    assert labels(result, "release_nodes") == {"own-1": {OPERANDS: None, DEPLOY: "false"}}
-    assert result["cluster"]["work"]["await_gpu_nodes"]["nodes"] == ["own-1"]
+    assert labels(released(result)) == {"own-1": {OPERANDS: None, DEPLOY: "false"}}
+    assert this_round(result, WaitForLabel)[0].nodes == ["own-1"]
 
 
 def test_a_node_that_someone_else_took_from_the_operator_stays_out():
@@ -61,22 +63,20 @@ def test_a_node_that_someone_else_took_from_the_operator_stays_out():
 
     result = later_run(host, nodes=[node(host.name, labels={OPERANDS: "false"})])
 
-    assert (labels(result, "hold_nodes"), labels(result, "release_nodes")) == ({}, {})
+    assert (labels(held(result)), labels(released(result))) == ({}, {})
 
 
 def test_a_broken_host_driver_is_kept_from_the_operators_too():
     broken = own("broken")
     broken = replace(broken, findings=[error(Code.DRIVER_LIBRARY_MISMATCH, "broken", cause="", remedy="")])
 
-    assert list(labels(first_run(bare(), broken), "hold_nodes")) == ["broken"]
+    assert list(labels(held(first_run(bare(), broken)))) == ["broken"]
 
 
 def test_a_host_driver_node_that_was_given_a_driver_pod_is_opted_out_without_losing_its_operands():
     host = own()
 
-    assert labels(later_run(host, nodes=[serving(host, {DEPLOY: "true"})]), "hold_nodes") == {
-        "own-1": {DEPLOY: "false"}
-    }
+    assert labels(held(later_run(host, nodes=[serving(host, {DEPLOY: "true"})]))) == {"own-1": {DEPLOY: "false"}}
 
 
 @pytest.mark.parametrize("label", ["false", "pre-installed"])
@@ -85,7 +85,7 @@ def test_a_working_cluster_of_someone_elses_is_only_proven(label):
 
     result = later_run(*hosts, nodes=[serving(hosts[0], taints=[taint()]), serving(hosts[1], {DEPLOY: label})])
 
-    assert result["cluster"]["steps"] == ["wait for GPUs on gpu-1, own-1", "run a test pod on gpu-1, own-1"]
+    assert lines_of(result) == ["wait for GPUs on gpu-1, own-1", "run a test pod on gpu-1, own-1"]
 
 
 def test_a_new_node_of_another_system_gets_a_host_driver_where_one_clusterpolicy_serves_all():
@@ -95,8 +95,8 @@ def test_a_new_node_of_another_system_gets_a_host_driver_where_one_clusterpolicy
 
     assert (
         "driver" in result["hosts"]["new"]["work"],
-        list(labels(result, "hold_nodes")),
-        result["cluster"]["helm"],
+        list(labels(held(result))),
+        helm_of(result),
     ) == (True, ["new"], None)
     assert "mixed-os-nodes" in codes(result["findings"])
 
@@ -138,7 +138,7 @@ def test_the_users_tolerations_are_completed_and_then_stay_as_they_are():
     values = values_of(first_run(host, nodes=[node(taints=[taint()])]))
 
     assert [each["key"] for each in values["daemonsets"]["tolerations"]] == ["mine", "team"]
-    assert later_run(host, nodes=[serving(host, taints=[taint()])], values=values)["cluster"]["helm"] is None
+    assert helm_of(later_run(host, nodes=[serving(host, taints=[taint()])], values=values)) is None
 
 
 @pytest.mark.parametrize("section", ["operator", "daemonsets"])
@@ -188,9 +188,13 @@ def test_a_limit_never_changes_what_the_other_nodes_get(given):
 
     result = later_run(host, nodes=[serving(host), serving(bare("other"))], **LIMITED)
 
-    assert (result["cluster"]["helm"], result["cluster"]["work"], set(codes(result["findings"]))) == (
+    assert (
+        helm_of(result),
+        [step.title for step in this_round(result) if step.is_change],
+        set(codes(result["findings"])),
+    ) == (
         None,
-        {},
+        [RunTestPods.title],
         {"change-deferred", "gpus-exposed-to-all-pods"},
     )
 
@@ -199,11 +203,11 @@ def test_a_limit_never_changes_what_the_other_nodes_get(given):
 def test_an_upgrade_applies_the_crds_and_keeps_cdi_as_it_was(asked):
     result = later_run(bare(gpu_operator_version=asked, **CONSENT), version="v26.3.3")
 
-    assert result["cluster"]["steps"][:2] == [
+    assert lines_of(result)[:2] == [
         "apply the chart's CRDs",
-        "upgrade GPU Operator v26.3.3 to v26.7.0 in namespace gpu-operator (cdi.enabled=true)",
+        "upgrade GPU Operator v26.3.3 to v26.7.0 in namespace gpu-operator",
     ]
-    assert result["cluster"]["helm"]["chart_version"] == "v26.7.0"
+    assert (helm_of(result)["chart_version"], values_of(result)["cdi"]) == ("v26.7.0", {"enabled": True})
 
 
 def test_no_upgrade_starts_on_top_of_an_unfinished_one():
@@ -226,7 +230,7 @@ def test_a_direct_edit_of_the_clusterpolicy_stops_helm_until_the_values_claim_it
         return later_run(bare(gpu_operator_values=values, **CONSENT), release=sent, helm_version=4)
 
     assert (refusals(run({})), refusals(run({"gfd": {"enabled": False}}))) == ([], ["clusterpolicy-edited"])
-    assert run({"driver": {"version": "595.91.07"}})["cluster"]["helm"]["force_conflicts"]
+    assert helm_of(run({"driver": {"version": "595.91.07"}}))["force_conflicts"]
 
 
 def test_a_field_that_the_api_dropped_fails_the_run_that_sent_it():
@@ -262,9 +266,9 @@ def test_the_microk8s_add_on_is_adopted_where_it_is():
     host, namespace = own(gpu_operator_values={"gfd": {"enabled": False}}), "gpu-operator-resources"
     found = plans.cluster(serving(host), operator=plans.operator(namespace=namespace, toolkit=True))
 
-    planned = plans.plan(host, cluster=found, release=release({"toolkit": {"enabled": True}}))["cluster"]
+    planned = plans.plan(host, cluster=found, release=release({"toolkit": {"enabled": True}}))
 
-    assert (planned["namespace"], planned["helm"]["release_values"]) == (
+    assert (helm_of(planned)["release_namespace"], helm_of(planned)["release_values"]) == (
         namespace,
         {"toolkit": {"enabled": True}, "gfd": {"enabled": False}},
     )
@@ -280,27 +284,27 @@ def test_an_nfd_that_doesnt_label_the_vendor_is_named_before_the_install():
     ("given", "labelled", "steps"),
     [
         ({}, {}, []),
-        ({"gpu_operator_repair": True}, {}, ["restart_stuck_pods", "restart_operator"]),
-        ({"gpu_operator_repair": True, **CONSENT}, {}, ["restart_stuck_pods", "restart_operator", "recreate_policy"]),
+        ({"gpu_operator_repair": True}, {}, ["RestartStuckPods", "RestartOperator"]),
+        ({"gpu_operator_repair": True, **CONSENT}, {}, ["RestartStuckPods", "RestartOperator", "RecreatePolicy"]),
         (
             {"gpu_operator_repair": True, **CONSENT},
             {"nvidia.com/gpu-driver-upgrade-state": "cordon-required"},
-            ["restart_stuck_pods", "restart_operator"],
+            ["RestartStuckPods", "RestartOperator"],
         ),
     ],
 )
 def test_the_policy_is_recreated_last_with_consent_and_never_in_mid_upgrade(given, labelled, steps):
     host = bare(**given)
 
-    assert later_run(host, nodes=[serving(host, labelled, stage="driver")])["cluster"]["repairs"] == steps
+    assert repairs_of(later_run(host, nodes=[serving(host, labelled, stage="driver")])) == steps
 
 
 def test_a_saved_policy_is_restored_only_for_an_operator_that_is_still_installed():
-    restoring = first_run(own(), has_saved_policy=True, release=release(), namespace="gpu-operator")["cluster"]
-    installing = first_run(own(), has_saved_policy=True)["cluster"]
+    restoring = first_run(own(), has_saved_policy=True, release=release(), namespace="gpu-operator")
+    installing = first_run(own(), has_saved_policy=True)
 
     assert [
-        (each["work"]["restore_policy"]["has_operator"], bool(each["helm"])) for each in (restoring, installing)
+        (this_round(result, RestorePolicy)[0].has_operator, bool(helm_of(result))) for result in (restoring, installing)
     ] == [(True, False), (False, True)]
 
 
@@ -323,7 +327,7 @@ def test_an_upgrade_past_25_10_gives_k0s_the_new_toolkits_paths(stored):
 
 
 def test_an_upgrade_whose_operator_never_took_over_is_no_success():
-    assert "await_operator" in later_run(bare(), is_handing_over=True)["cluster"]["work"]
+    assert this_round(later_run(bare(), is_handing_over=True), WaitForOperator)
 
 
 def test_undoing_a_direct_edit_needs_consent_and_a_value_that_it_hides_is_named():

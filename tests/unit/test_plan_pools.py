@@ -1,7 +1,10 @@
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.steps import WaitForGpus
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.changes import ApplyDrivers
 
 from support.fleets import ANY_TAINT, DEPLOY, DRIVER, NFD, bare, first_run, later_run, own, refusals, serving, values_of
 from support.plans import node, release
+from support.steps import helm_of, this_round
 
 CONSENT = {"gpuready_allow_disruption": True}
 IN_USE = {"driver": {**DRIVER, "useNvidiaDriverCRD": True}}
@@ -14,7 +17,7 @@ def pool(name="a", **spec):
 
 def applied(result):
     assert not result["refused"], result["findings"]
-    return result["cluster"]["work"].get("apply_drivers", {"objects": []})["objects"]
+    return [manifest for step in this_round(result, ApplyDrivers) for manifest in step.manifests]
 
 
 def test_different_systems_get_pools_that_leave_the_host_drivers_out():
@@ -64,7 +67,7 @@ def test_a_field_or_a_pool_that_leaves_the_inventory_goes_with_consent():
 
     assert refusals(run([pool()], live)) == refusals(run([pool("b")], live)) == ["driver-in-use"]
     assert "args" not in applied(run([pool()], live, **CONSENT))[0]["spec"]
-    assert run([pool("b")], live, **CONSENT)["cluster"]["work"]["apply_drivers"]["retired_drivers"] == ["a"]
+    assert this_round(run([pool("b")], live, **CONSENT), ApplyDrivers)[0].retired == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -163,9 +166,12 @@ def test_a_pool_takes_the_values_that_the_chart_leaves_out_of_the_policy():
 
 
 def test_the_switch_waits_for_an_operator_that_is_still_being_replaced():
-    planned = later_run(bare(gpu_operator_drivers=[pool()]), is_handing_over=True)["cluster"]
+    planned = later_run(bare(gpu_operator_drivers=[pool()]), is_handing_over=True)
 
-    assert (planned["helm"]["release_values"]["driver"]["nvidiaDriverCRD"]["enabled"], planned["settle"]) == (
+    assert (
+        helm_of(planned)["release_values"]["driver"]["nvidiaDriverCRD"]["enabled"],
+        this_round(planned, WaitForGpus)[0].nodes,
+    ) == (
         False,
         ["gpu-1"],
     )

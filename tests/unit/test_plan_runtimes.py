@@ -9,6 +9,7 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.rollout impo
 
 from support.hosts import WORKING, codes, dpkg, pci, toolkit
 from support.plans import OUR_VALUES, READY, STOCK, cluster, converged, member, node, operator, plan, release, runtime
+from support.steps import created, helm_of
 
 REPAIR = {"gpuready_allow_runtime_repair": True}
 PACKAGED = READY["handlers"]["nvidia"]
@@ -116,7 +117,7 @@ def test_each_is_configured_in_its_own_way(host, expected):
 def test_cdi_is_on_where_it_lasts(host, changes, cdi):
     result = plan(host, cluster=cluster(node_of(host, **changes)))
 
-    assert result["cluster"]["helm"]["release_values"]["cdi"] == {"enabled": cdi}
+    assert helm_of(result)["release_values"]["cdi"] == {"enabled": cdi}
 
 
 def test_nvidia_is_the_default_only_where_nothing_else_works_and_the_plan_says_so():
@@ -138,7 +139,7 @@ def test_a_runtime_class_that_exists_is_left_and_its_handler_is_the_one_provided
 
     result = plan(host, cluster=seen, release=release())
 
-    assert (steps(result), result["cluster"]["create"]) == ([], [])
+    assert (steps(result), created(result)) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -221,7 +222,7 @@ def bare(distribution="containerd", name="gpu-1", given=None, device="2330", **c
 
 def toolkit_env(result):
     """Without the variables of isolation."""
-    env = result["cluster"]["helm"]["release_values"]["toolkit"].get("env", [])
+    env = helm_of(result)["release_values"]["toolkit"].get("env", [])
     return {each["name"]: each["value"] for each in env if not each["name"].startswith("ACCEPT_")}
 
 
@@ -292,14 +293,11 @@ def test_an_operators_toolkit_that_would_break_a_node_is_refused(hosts, code):
 def test_the_users_env_is_merged_by_name_and_a_running_toolkit_keeps_its_paths():
     own = {"gpu_operator_values": {"toolkit": {"env": [{"name": "MINE", "value": "1"}]}}}
     first = in_cluster(bare("k3s", given=own))
-    values = first["cluster"]["helm"]["release_values"]
+    values = helm_of(first)["release_values"]
     host, existing = bare("k3s", given=own, has_rival=True), operator(driver=True, toolkit=True, cdi=False)
 
     assert toolkit_env(first) == {**K3S_SOCKET, "MINE": "1"}
-    assert (
-        plan(host, cluster=cluster(node_of(host), operator=existing), release=release(values))["cluster"]["helm"]
-        is None
-    )
+    assert helm_of(plan(host, cluster=cluster(node_of(host), operator=existing), release=release(values))) is None
 
 
 def test_someone_elses_toolkit_that_looks_at_the_wrong_socket_is_named():
@@ -323,7 +321,7 @@ def test_someone_elses_toolkit_that_looks_at_the_wrong_socket_is_named():
     ids=["--limit", "an old GPU", "a branch is named", "asked"],
 )
 def test_a_new_operator_supplies_no_driver_where_that_could_go_wrong(result):
-    assert result["cluster"]["helm"]["release_values"] == OUR_VALUES
+    assert helm_of(result)["release_values"] == OUR_VALUES
     assert "driver" in result["hosts"]["gpu-1"]["work"]
 
 

@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._host.packages.names import is_bootable
 from ansible_collections.gpuready.nvidia.plugins.module_utils._rollout import traces
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.uninstall import plan
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.uninstall.cluster import ClusterRemoval
 
 from support import plans
 from support.day_two import CLIENT, CUT_OFF, in_cluster, packaged
@@ -25,7 +26,11 @@ def test_the_handler_goes_before_its_program_and_the_driver_last():
 def test_an_untouched_node_under_someone_elses_operator_is_left_alone():
     planned = plan.plan(in_cluster(plans.converged(), release=plans.release({})), NO_TRACES)
 
-    assert (planned["batches"], planned["cluster"]["work"], codes(planned["findings"])) == ([], {}, ["operator-kept"])
+    assert (planned["batches"], planned["cluster"], codes(planned["findings"])) == (
+        [],
+        ClusterRemoval(),
+        ["operator-kept"],
+    )
 
 
 def test_a_node_that_keeps_its_stack_keeps_someone_elses_operator():
@@ -33,7 +38,7 @@ def test_a_node_that_keeps_its_stack_keeps_someone_elses_operator():
 
     planned = plan.plan(in_cluster(host, release=plans.release({})), NO_TRACES)
 
-    assert (planned["batches"], planned["cluster"]["work"]) == ([["gpu-1"]], {})
+    assert (planned["batches"], planned["cluster"]) == ([["gpu-1"]], ClusterRemoval())
 
 
 @pytest.mark.parametrize(("name", "expected"), [("python3", ["driver-in-use"]), ("nvidia-device-p", [])])
@@ -51,21 +56,18 @@ def test_the_operator_stays_for_a_node_outside_the_run():
     host = packaged()
     nodes = [serving(host, proof="x"), serving(packaged(name="gpu-2"))]
 
-    work = plan.plan(in_cluster(host, nodes=nodes), NO_TRACES)["cluster"]["work"]
+    removal = plan.plan(in_cluster(host, nodes=nodes), NO_TRACES)["cluster"]
 
-    assert (list(work), work["remove_operands"]["nodes"], work["sweep"]["operator_stays"]) == (
-        ["remove_operands", "sweep"],
-        ["gpu-1"],
-        True,
-    )
+    (operands,), (traces,) = removal.before_hosts, removal.after_hosts
+    assert (operands.nodes, traces.operator_stays) == (["gpu-1"], True)
 
 
 def test_the_record_lets_the_next_run_finish():
     observed = plans.observed(packaged(), cluster=plans.cluster())
 
-    work = plan.plan(observed, {**NO_TRACES, "record": RECORD})["cluster"]["work"]
+    removal = plan.plan(observed, {**NO_TRACES, "record": RECORD})["cluster"]
 
-    assert (work["remove_operator"]["namespace"], work["sweep"]["is_whole"]) == ("gpus", True)
+    assert (removal.before_hosts[-1].namespace, removal.after_hosts[0].is_whole) == ("gpus", True)
 
 
 @pytest.mark.parametrize(

@@ -9,19 +9,21 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._host.steps import
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade import plan, post_upgrade
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.baseline import baseline
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.upgrade_progress import Outcome, Progress
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.rollout import Rollout
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.state import HostState
 
 from support import plans
 from support.day_two import CLIENT, CUT_OFF, JOURNAL, in_cluster, packaged
 from support.fleets import refusals, serving
 from support.hosts import VERSION, loaded
+from support.steps import held
 
 NEXT = {"nvidia_driver_branch": "620"}
 NOTE = {"format": 1, "step": "paused", "labels": {}, "owners": {"toolkit": "host", "operator_has_driver": False}}
 
 
 def upgrade(observed):
-    return plan.plan(observed, fleet.plan(baseline(observed), ["operator", "upgrade"]), "this run")
+    return plan.plan(observed, fleet.plan(baseline(observed)), "this run")
 
 
 def alone(*layers, **changes):
@@ -40,7 +42,6 @@ def test_a_canary_comes_first_and_a_host_that_was_cut_off_before_it():
     planned = upgrade(in_cluster(*hosts, nodes=nodes))
 
     assert planned["batches"] == [["gpu-5"], ["gpu-1"], ["gpu-2", "gpu-3"], ["gpu-4"]]
-    assert planned["lock_host"] is None
 
 
 @pytest.mark.parametrize(
@@ -150,22 +151,22 @@ def test_a_host_on_the_wrong_version_hasnt_arrived():
     (move,) = upgrade(plans.observed(host))["moves"].values()
 
     with pytest.raises(Failure, match=f"Its driver is {VERSION}, not 620"):
-        post_upgrade.verify(host, move["ways"]["forward"], None)
+        post_upgrade.verify(host, move["ways"]["forward"])
 
 
 @pytest.mark.parametrize(
     ("state", "note", "expected"),
     [
-        ("back", None, "failed: gpu-unhealthy, rolled back"),
+        ("rolled back", None, "failed: gpu-unhealthy, rolled back"),
         ("begun", None, "failed: gpu-unhealthy, unchanged"),
         ("begun", NOTE, "failed: gpu-unhealthy, out of service"),
     ],
 )
 def test_a_failed_hosts_fate_is_read_from_its_node(state, note, expected):
     host = packaged(given=NEXT)
-    failed = Progress(state, [error(Code.GPU_UNHEALTHY, "gpu-1", cause="", remedy="")])
+    failed = HostState("gpu-1", progress=state, failures=[error(Code.GPU_UNHEALTHY, "gpu-1", cause="", remedy="")])
 
-    outcome = Outcome(
+    outcome = Rollout(
         in_cluster(host, nodes=[serving(host, upgrade=note)]), upgrade(in_cluster(host)), {"gpu-1": failed}
     )
 
@@ -189,7 +190,7 @@ def test_site_removes_stale_paused_labels_with_consent(is_allowed):
     planned = fleet.plan(in_cluster(host, nodes=[serving(host, {label: "paused-for-driver-upgrade"})]))
 
     if is_allowed:
-        assert planned["cluster"]["work"]["hold_nodes"]["nodes"] == {"gpu-1": {"labels": {label: None}}}
+        assert held(planned) == {"gpu-1": {"labels": {label: None}}}
     else:
         assert refusals(planned) == ["stale-node-state"]
 
@@ -205,7 +206,7 @@ def test_when_the_operator_sticks_on_one_node_the_others_rows_say_how_far_they_c
     waited = {"failed": True, "nodes": nodes, "findings": [error(Code.IMAGE_PULL_FAILED, "stuck", cause="", remedy="")]}
     planned = {host.name: {"node": host.name, "refusals": []} for host in hosts}
 
-    outcome = Outcome(observed, upgrade(observed), {})
+    outcome = Rollout(observed, upgrade(observed), {})
     of_the_cluster = {**waited, "findings": [error(Code.POD_NOT_READY, "operator", cause="", remedy="")]}
 
     assert outcome.after_failed_operator(planned, waited) == {
@@ -217,6 +218,23 @@ def test_when_the_operator_sticks_on_one_node_the_others_rows_say_how_far_they_c
 
 def test_a_host_that_was_upgraded_stays_so_when_the_operator_cant_begin():
     observed = in_cluster(packaged(given=NEXT))
-    outcome = Outcome(observed, upgrade(observed), {"gpu-1": Progress("forward", [], is_proven=True)})
+    outcome = Rollout(observed, upgrade(observed), {"gpu-1": HostState("gpu-1", progress="done", is_proven=True)})
 
     assert outcome.after_failed_operator({}, {}) == {"gpu-1": ("upgraded", True)}
+
+
+def test_without_an_operator_it_finishes_an_interrupted_host_and_otherwise_points_to_site():
+    """site refuses such a host and points here, so a refusal would make a circle."""
+    interrupted, other = packaged(given=NEXT), packaged(name="gpu-2", given=NEXT)
+
+    def moves(note):
+        return upgrade(
+            plans.observed(
+                interrupted,
+                other,
+                cluster=plans.cluster(serving(interrupted, upgrade=note, resources={}), serving(other, resources={})),
+            )
+        )
+
+    assert (list(moves(NOTE)["moves"]), refusals(moves(NOTE))) == (["gpu-1"], [])
+    assert (list(moves(None)["moves"]), refusals(moves(None))) == ([], ["operator-absent"])

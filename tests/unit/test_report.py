@@ -1,14 +1,18 @@
+import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.steps import RunTestPods, WaitForGpus
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.codes import Code
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import error, merged
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan import fleet
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.report import Run, Table, plan_lines
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.plan_text import plan_lines
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.table import Ending, Table
 
+from support.fleets import bare, first_run
 from support.plans import cluster, converged, member, node, observed, operator, plan, release
 
 
-def table(host, **outcome):
+def table(host, waited=None, tested=None):
     seen = observed(host, cluster=cluster(node(has_gpu=True, stage="ready"), operator=operator()), release=release())
-    return Table(Run(seen, fleet.plan(seen), **outcome))
+    return Table(Ending(seen, fleet.plan(seen), results={WaitForGpus: waited or {}, RunTestPods: tested or {}}))
 
 
 def test_a_ready_node_is_no_success_until_its_pod_has_run():
@@ -40,3 +44,28 @@ def test_evidence_has_no_terminal_escapes_and_no_url_passwords():
     found = error(Code.POD_MISSING, "n", cause="", remedy="", evidence=["\x1b[2Jget https://me:p@ss@proxy.invalid/x"])
 
     assert found["evidence"] == ["?[2Jget https://***@proxy.invalid/x"]
+
+
+def test_a_bare_node_is_told_which_driver_the_operator_will_give_it():
+    assert plan_lines(first_run(bare(gpu_operator_version="v26.7.0")))[:3] == [
+        "gpu-1:",
+        "  driver 595.91.07, owned by the operator; toolkit owned by the operator",
+        "  - left to the cluster's steps",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shares", "strategy", "cell"),
+    [
+        (2, "none", "2 nvidia.com/gpu"),
+        (8, "time-slicing", "8 nvidia.com/gpu (2 time-sliced)"),
+        (8, "mps", "8 nvidia.com/gpu (2 MPS)"),
+    ],
+)
+def test_shared_gpus_are_told_from_whole_ones(shares, strategy, cell):
+    shared = node(
+        stage="ready", resources={"nvidia.com/gpu": shares}, labels={"nvidia.com/gpu.sharing-strategy": strategy}
+    )
+    shared["gpu_counts"]["offered"] = 2
+
+    assert table(converged(), waited={"nodes": [shared]}).rows()["gpu-1"].cells[-1] == cell

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._core.codes import Code
 from .._core.findings import Failure, Finding, error, errors, merged, warning
 from .._kube import objects, outages
-from .._kube.api import Api
 from .._kube.objects import Object
 from . import gpu_counts, gpu_pod, logs, proof, snapshot, stages
 from .resources import gpu_resources
 from .rules import pods
 from .slim import GPUS_ANNOTATION, PROOF_ANNOTATION
 from .snapshot import Cluster
+
+if TYPE_CHECKING:
+    from .._kube.api import Api
 
 _AT_ONCE = 100
 _PATIENCE_SECONDS = 20  # with a fault that has a name; a large image may take much longer to pull
@@ -148,13 +150,13 @@ def _record(api: Api, cluster: Cluster, name: str, outcome: Outcome, fingerprint
     return True
 
 
-def prove(api: Api, options: dict[str, Any]) -> dict[str, Any]:
-    if options["check_mode"]:
-        return {"skipped": True, "msg": "A test pod isn't run in check mode.", "nodes": [], "findings": []}
-    api.patience = min(options["timeout"], outages.PATIENCE_SECONDS)
-    cluster = snapshot.read(api, options["namespace"])
-    using = gpu_pod.template(cluster, options["image"], options["timeout"])
-    nodes = list(dict.fromkeys(options["nodes"] or stages.gpu_nodes(cluster)))
+def prove(
+    api: Api, namespace: str | None, nodes: list[str], fingerprints: dict[str, str], image: str | None, timeout: int
+) -> dict[str, Any]:
+    api.patience = min(timeout, outages.PATIENCE_SECONDS)
+    cluster = snapshot.read(api, namespace)
+    using = gpu_pod.template(cluster, image, timeout)
+    nodes = list(dict.fromkeys(nodes or stages.gpu_nodes(cluster)))
     if not nodes:
         raise Failure(
             error(Code.GPU_NOT_ADVERTISED, "cluster", cause="No node offers a GPU.", remedy="Run operator_wait first.")
@@ -163,7 +165,6 @@ def prove(api: Api, options: dict[str, Any]) -> dict[str, Any]:
     for first in range(0, len(nodes), _AT_ONCE):
         outcomes |= Batch(api, cluster, nodes[first : first + _AT_ONCE], using).run()
 
-    fingerprints = options["fingerprints"]
     recorded = [
         _record(api, cluster, name, outcome, fingerprints[name])
         for name, outcome in outcomes.items()

@@ -120,15 +120,14 @@ def still_there(node: str, pods: list[Object]) -> Finding | None:
     return error(Code.REMOVAL_STUCK, node, cause=cause, remedy=remedy, evidence=map(title, pods[:10])) if pods else None
 
 
-def evict(api: Api, work: dict[str, Any], is_chosen: Callable[[Object], bool]) -> None:
+def evict(api: Api, node: str, is_chosen: Callable[[Object], bool], timeout: int, *, may_disrupt: bool) -> None:
     """None is evicted until each could be, so that a budget which allows nothing costs no other pod its place."""
-    node, timeout = work["node"], work["timeout"]
 
     def blocked(**options: Any) -> Finding | None:
         pods = [pod for pod in on_node(api, node) if is_chosen(pod)]
         staying = [workload for workload in pods if not workload["metadata"].get("deletionTimestamp")]
         lost = losses(node, [_described(pod) for pod in staying if not _is_our_test(pod)])
-        if lost and not work["may_disrupt"]:
+        if lost and not may_disrupt:
             raise Failure(*lost)
         if refusals := list(filter(None, (_refusal(api, workload, **options) for workload in staying))):
             cause = f"A disruption budget allowed no eviction in {timeout} seconds."

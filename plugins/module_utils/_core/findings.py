@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypedDict
 
 from .codes import Code
@@ -75,6 +75,10 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding["severity"] == "error"]
 
 
+def names(subjects: Sequence[str], most: int = 5) -> str:
+    return ", ".join(subjects[:most]) + (f" and {len(subjects) - most} more" if len(subjects) > most else "")
+
+
 def describe(finding: Finding) -> list[str]:
     stage = f", at stage {finding['stage']}" if "stage" in finding else ""
     return [
@@ -84,7 +88,7 @@ def describe(finding: Finding) -> list[str]:
     ]
 
 
-def merged(findings: Iterable[Finding], named: int = 5) -> list[Finding]:
+def merged(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each cause, errors first, with the first subject's evidence and a count of the subjects."""
     groups: dict[tuple[str, ...], list[Finding]] = {}
     for finding in findings:
@@ -96,9 +100,6 @@ def merged(findings: Iterable[Finding], named: int = 5) -> list[Finding]:
         subjects = list(
             dict.fromkeys(name for finding in group for name in finding.get("subjects", [finding["subject"]]))
         )
-        others = f" and {len(subjects) - named} more" if len(subjects) > named else ""
         first = max(group, key=lambda finding: finding.get("hopeless", False))
-        result.append(
-            {**first, "subject": ", ".join(subjects[:named]) + others, "subjects": subjects, "count": len(subjects)}
-        )
+        result.append({**first, "subject": names(subjects), "subjects": subjects, "count": len(subjects)})
     return sorted(result, key=lambda finding: ("error", "warning", "info").index(finding["severity"]))

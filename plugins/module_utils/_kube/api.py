@@ -8,7 +8,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from ansible_collections.kubernetes.core.plugins.module_utils.args_common import AUTH_ARG_SPEC
@@ -22,6 +22,7 @@ from .failures import ApiFailure
 from .objects import Object, field
 from .outages import outlasting
 from .progress import Progress
+from .steps import Context
 
 CONNECT_SECONDS = 15
 _OLDEST_CLIENT = "28.1.0"  # the first that reads a kubeconfig's tls-server-name
@@ -76,13 +77,16 @@ def _time_limit(seconds: int) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-def _connect(module: Any) -> Any:
-    kubeconfig = module.params["kubeconfig"]
+def _connect(kubeconfig: str | Object | None, context: str | None, module: Any) -> Any:
+    if not has_at_least("kubernetes", _OLDEST_CLIENT):
+        cause = f"{sys.executable} lacks Python's kubernetes client, {_OLDEST_CLIENT} or later."
+        remedy = f"Run there: {sys.executable} -m pip install --upgrade kubernetes"
+        raise Failure(error(Code.REQUIREMENT_MISSING, os.uname().nodename, cause=cause, remedy=remedy))
     subject = kubeconfig if isinstance(kubeconfig, str) else "kubeconfig"
     connection.drop_overrides()
     with connection.logged_errors() as complaints:
         try:
-            return _client(module, subject)
+            return _client(kubeconfig, context, module, subject)
         finally:
             if complaints:
                 cause, remedy = "The kubeconfig's exec command gave no credentials.", "Install it, or log in with it."
@@ -90,9 +94,9 @@ def _connect(module: Any) -> Any:
                 raise Failure(error(Code.KUBECONFIG_UNREADABLE, subject, cause=cause, remedy=remedy, evidence=said))
 
 
-def _client(module: Any, subject: str) -> Any:
+def _client(kubeconfig: str | Object | None, context: str | None, module: Any, subject: str) -> Any:
     try:
-        options = connection.options(module.params["kubeconfig"], module.params["context"])
+        options = {"kubeconfig": kubeconfig, "context": context, **connection.options(kubeconfig, context)}
         # The client asks the server what it has as it starts, with no time limit of its own.
         with _time_limit(CONNECT_SECONDS):
             return get_api_client(module, **options).client
@@ -117,13 +121,14 @@ def _client(module: Any, subject: str) -> Any:
 
 
 class Api:
-    def __init__(self, module: Any) -> None:
-        self._module = module
+    def __init__(self, kubeconfig: str | Object | None, context: str | None = None, module: Any = None) -> None:
+        """A module may have other options that say how to connect."""
+        self._source = (kubeconfig, context, module)
         self._client: Any = None
         self.patience: float = 0  # for how long a request is repeated while the server is away
 
     def _open(self, method: str, path: str, **options: Any) -> Any:
-        self._client = self._client or _connect(self._module)
+        self._client = self._client or _connect(*self._source)
         return self._client.request(method, path, serialize=False, _request_timeout=(CONNECT_SECONDS, 60), **options)
 
     def _request_once(self, method: str, path: str, **options: Any) -> bytes:
@@ -216,21 +221,20 @@ class Api:
                 raise
 
 
-def run_module(options: dict[str, Any], work: Callable[[Api, dict[str, Any]], dict[str, Any]], **rules: Any) -> None:
-    """Run a cluster module: `work` gets the API and the options, with `check_mode` and `progress` among them."""
+def run_module(
+    options: dict[str, Any], work: Callable[[Context, dict[str, Any]], Mapping[str, Any]], **rules: Any
+) -> None:
+    """Run a cluster module: `work` gets the options, with `check_mode` among them."""
     spec = {**copy.deepcopy(AUTH_ARG_SPEC), **options}
     module = AnsibleK8SModule(
         argument_spec=spec, supports_check_mode=True, check_k8s=False, check_pyyaml=False, **rules
     )
     try:
-        if not has_at_least("kubernetes", _OLDEST_CLIENT):
-            cause = f"{sys.executable} lacks Python's kubernetes client, {_OLDEST_CLIENT} or later."
-            remedy = f"Run there: {sys.executable} -m pip install --upgrade kubernetes"
-            raise Failure(error(Code.REQUIREMENT_MISSING, os.uname().nodename, cause=cause, remedy=remedy))
         if module.params.get("detach") and (child := detached.detach()):
             with detached.leaving_all_to_the_child():
                 module.exit_json(detached=child)
         progress = Progress(detached.say if module.params.get("detach") else lambda _: None)
-        module.exit_json(**work(Api(module), {**module.params, "check_mode": module.check_mode, "progress": progress}))
+        context = Context(Api(module.params["kubeconfig"], module.params["context"], module), progress=progress)
+        module.exit_json(**work(context, {**module.params, "check_mode": module.check_mode}))
     except Failure as failure:
         module.fail_json(**failure.result())

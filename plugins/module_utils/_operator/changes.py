@@ -1,25 +1,51 @@
-"""Writes to the cluster that a plan has spelt out."""
+"""Applying the objects that the collection alone writes."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from .._kube import objects
+from .._kube.objects import Object
+from .._kube.steps import Context, Result, Step
 from . import paths
 
-if TYPE_CHECKING:
-    from .._kube.api import Api
+
+@dataclass(frozen=True)
+class ApplyObjects(Step[Result]):
+    title = "Write the operator's configuration"
+    manifests: list[Object]
+
+    def describe(self) -> Sequence[str]:
+        return [f"write {manifest['kind']} {objects.name(manifest)}" for manifest in self.manifests]
+
+    def run(self, context: Context) -> Result:
+        for manifest in self.manifests:
+            context.api.apply(paths.of(manifest), manifest)
+        return {"changed": True}
 
 
-def apply(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    for name in work.get("retired_drivers", []):
-        api.delete(f"{paths.DRIVERS}/{name}")
-    for manifest in work["objects"]:
-        api.apply(paths.of(manifest), manifest)
-    return {"changed": True}
+@dataclass(frozen=True)
+class ApplyPolicy(ApplyObjects):
+    title = "Write the ClusterPolicy"
+    summary: Sequence[str]
+
+    def describe(self) -> Sequence[str]:
+        return self.summary
 
 
-def label_nodes(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    """All of a node's labels in one patch, so that the operator never sees some without the others."""
-    for name, metadata in work["nodes"].items():
-        api.merge(f"/api/v1/nodes/{name}", {"metadata": metadata})
-    return {"changed": True}
+@dataclass(frozen=True)
+class ApplyDrivers(ApplyObjects):
+    title = "Apply the NVIDIADrivers"
+    retired: list[str]
+
+    def describe(self) -> Sequence[str]:
+        return [
+            *(f"delete NVIDIADriver {name}" for name in self.retired),
+            *(f"apply NVIDIADriver {objects.name(manifest)}" for manifest in self.manifests),
+        ]
+
+    def run(self, context: Context) -> Result:
+        for name in self.retired:
+            context.api.delete(f"{paths.DRIVERS}/{name}")
+        return super().run(context)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._core.codes import Code
@@ -11,6 +12,7 @@ from .._core.findings import Finding, error
 from .._kube import objects
 from .._kube.objects import Object
 from .._kube.polling import until_none
+from .._kube.steps import Context, Result, Step
 from . import helm, paths
 
 if TYPE_CHECKING:
@@ -42,23 +44,39 @@ def _images(rendered: Object) -> Iterator[tuple[str, str]]:
             yield from ((name, image) for image in _named_in(section))
 
 
-def check(_api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    rendered, values = helm.render(work), work["release_values"]
-    if objects.field(values, "driver", "nvidiaDriverCRD", "enabled"):
-        # From v26.7.0 the ClusterPolicy then names no driver image.
-        driver = {**values["driver"], "nvidiaDriverCRD": {"enabled": False}}
-        rendered = helm.render({**work, "release_values": {**values, "driver": driver}})
-    return {"images": sorted({image for manifest in rendered for image in _images(manifest)})}
+@dataclass(frozen=True)
+class RenderChart(Step[list[tuple[str, str]]]):
+    """Returns its images. A chart that can't be had, or refuses its values, fails before any host is changed."""
+
+    is_change = False
+    chart: helm.Chart
+
+    def run(self, context: Context) -> list[tuple[str, str]]:
+        rendered, values = helm.render(self.chart), self.chart["release_values"]
+        if objects.field(values, "driver", "nvidiaDriverCRD", "enabled"):
+            # From v26.7.0 the ClusterPolicy then names no driver image.
+            driver = {**values["driver"], "nvidiaDriverCRD": {"enabled": False}}
+            rendered = helm.render({**self.chart, "release_values": {**values, "driver": driver}})
+        return sorted({image for manifest in rendered for image in _images(manifest)})
 
 
-def apply_crds(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class ApplyCrds(Step[Result]):
     """Helm never changes a CRD that exists, and the API drops the fields that an old one lacks."""
-    rendered = (manifest for manifest in helm.render(work) if manifest["kind"] == "CustomResourceDefinition")
-    crds = [manifest for manifest in rendered if manifest["spec"]["group"] != _SHARED_GROUP]
-    for crd in crds:
-        api.apply(paths.of(crd), {name: crd[name] for name in ("apiVersion", "kind", "metadata", "spec")})
-    _await_serving(api, crds)
-    return {"changed": True}
+
+    title = "Apply the chart's CRDs"
+    chart: helm.Chart
+
+    def describe(self) -> Sequence[str]:
+        return ["apply the chart's CRDs"]
+
+    def run(self, context: Context) -> Result:
+        rendered = (manifest for manifest in helm.render(self.chart) if manifest["kind"] == "CustomResourceDefinition")
+        crds = [manifest for manifest in rendered if manifest["spec"]["group"] != _SHARED_GROUP]
+        for crd in crds:
+            context.api.apply(paths.of(crd), {name: crd[name] for name in ("apiVersion", "kind", "metadata", "spec")})
+        _await_serving(context.api, crds)
+        return {"changed": True}
 
 
 def _touch(api: Api, crd: Object) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._core.codes import Code
@@ -10,6 +11,7 @@ from .._core.findings import Failure, Finding, error
 from .._kube import objects
 from .._kube.objects import Object, field
 from .._kube.polling import until_none
+from .._kube.steps import Context, Result, Step
 from . import helm
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ def _names_image(spec: Object) -> bool:
     return all(spec.get(part) for part in ("repository", "image", "version"))
 
 
-def _charts_driver(chart: dict[str, Any]) -> Object:
+def _charts_driver(chart: helm.Chart) -> Object:
     """With NVIDIADrivers on, the ClusterPolicy may name no image."""
     values = chart["release_values"]
     driver = {**values.get("driver", {}), "nvidiaDriverCRD": {"enabled": False}}
@@ -114,23 +116,34 @@ def _await_pulls(api: Api, folder: str, count: int, timeout: int) -> None:
     until_none(obstacle, timeout)
 
 
-def pull_drivers(api: Api, work: dict[str, Any]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class PullDrivers(Step[Result]):
     """On one node for each image."""
-    folder = f"/api/v1/namespaces/{work['namespace']}/pods"
-    running = api.list(folder, label_selector="app.kubernetes.io/component=nvidia-driver")
-    usual = _charts_driver(work["chart"]) if "chart" in work else work["driver"]
-    pods: dict[tuple[str, ...], Object] = {}
-    for old_pod in sorted(running, key=lambda pod: pod["spec"].get("nodeName", "")):
-        if node := work["nodes"].get(old_pod["spec"].get("nodeName")):
-            driver = {**usual, **node["pool"]}
-            if images := _new_images(driver, node, old_pod, keeps_suffix=work["keeps_suffix"]):
-                pods.setdefault(images, _pod(images, driver, old_pod))
-    if pods:
-        api.delete(folder, label_selector=f"{_LABEL}={_APP}")  # those of a run that was killed
-        try:
-            for pod in pods.values():
-                api.create(folder, pod)
-            _await_pulls(api, folder, len(pods), work["timeout"])
-        finally:
-            api.delete(folder, label_selector=f"{_LABEL}={_APP}")
-    return {"changed": False}
+
+    title = "Make sure that the next driver's image can be pulled"
+    namespace: str
+    timeout: int
+    chart: helm.Chart | None  # that is about to be installed
+    driver: Object  # the image in force, where there is no such chart
+    nodes: dict[str, dict[str, Any]]  # each one's system, kernel and pool
+    keeps_suffix: bool
+
+    def run(self, context: Context) -> Result:
+        api, folder = context.api, f"/api/v1/namespaces/{self.namespace}/pods"
+        running = api.list(folder, label_selector="app.kubernetes.io/component=nvidia-driver")
+        usual = _charts_driver(self.chart) if self.chart else self.driver
+        pods: dict[tuple[str, ...], Object] = {}
+        for old_pod in sorted(running, key=lambda pod: pod["spec"].get("nodeName", "")):
+            if node := self.nodes.get(old_pod["spec"].get("nodeName")):
+                driver = {**usual, **node["pool"]}
+                if images := _new_images(driver, node, old_pod, keeps_suffix=self.keeps_suffix):
+                    pods.setdefault(images, _pod(images, driver, old_pod))
+        if pods:
+            api.delete(folder, label_selector=f"{_LABEL}={_APP}")  # those of a run that was killed
+            try:
+                for pod in pods.values():
+                    api.create(folder, pod)
+                _await_pulls(api, folder, len(pods), self.timeout)
+            finally:
+                api.delete(folder, label_selector=f"{_LABEL}={_APP}")
+        return {}

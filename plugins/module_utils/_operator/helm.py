@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
 
 from .._core.codes import Code
@@ -18,6 +19,16 @@ from .._kube.objects import Object, field
 CHART = "gpu-operator"
 RETRY_KEY = "gpureadyRetry"  # a value that only makes kubernetes.core run Helm again on a failed release
 _NO_SERVER = re.compile(r"connection (refused|reset)|i/o timeout|unable to handle the request|: (unexpected )?EOF")
+
+
+class Chart(TypedDict):
+    release_name: str
+    release_namespace: str
+    release_values: dict[str, Any]
+    chart_ref: str
+    chart_repo_url: str | None
+    chart_version: str | None
+    kubernetes_version: str
 
 
 class Release(TypedDict):
@@ -113,14 +124,15 @@ class Releases:
 
     def named(self, name: str, namespace: str) -> Release | None:
         target = (name, f"--namespace={namespace}")
-        if not (history := self._ask("history", *target, "--max=1", "--output=json")):
-            return None
-        latest = json.loads(history)[-1]
+        # Side by side, as most of each call's time is Helm's start.
+        with ThreadPoolExecutor() as threads:
+            asked = threads.submit(self._values, *target), threads.submit(self._ask, "get", "manifest", *target)
+            if not (history := self._ask("history", *target, "--max=1", "--output=json")):
+                return None
+        latest, values, sent = json.loads(history)[-1], asked[0].result(), _documents(asked[1].result())
         chart, version = _name_and_version(latest["chart"])
-        values = self._values(*target)
         has_pools = field(values, "driver", "nvidiaDriverCRD", "enabled")
         computed = self._values(*target, "--all") if has_pools else {}
-        sent = _documents(self._ask("get", "manifest", *target))
         return {
             "name": name,
             "namespace": namespace,
@@ -129,7 +141,7 @@ class Releases:
             "chart": chart,
             "version": version,
             "values": values,
-            "deployed_values": self._deployed_values(*target) if latest["status"] == "failed" else values,
+            "deployed_values": self._deployed_values(*target) if latest["status"] != "deployed" else values,
             "driver_values": {key: computed[key] for key in ("driver", "gds", "gdrcopy") if key in computed},
             "policy": next((manifest["spec"] for manifest in sent if manifest.get("kind") == "ClusterPolicy"), None),
         }
@@ -150,7 +162,7 @@ def version_of(local_chart: str) -> str:
     return str(_documents(shown.stdout)[0]["version"])
 
 
-def render(chart: dict[str, Any]) -> list[Object]:
+def render(chart: Chart) -> list[Object]:
     """With the CRDs of the chart, and of the subcharts that are on. The cluster isn't asked."""
     reference = os.path.expanduser(chart["chart_ref"])
     source = _flags(repo=chart["chart_repo_url"], version=chart["chart_version"])

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypedDict
 
 from .._cluster import workloads
-from .._cluster.summary import summarise
+from .._cluster.summary import Summary, summarise
 from .._kube import objects
 from .._kube.failures import ApiFailure
 from .._kube.objects import Object
 from .._kube.outages import outlasting
+from .._kube.steps import Context, Step
 from . import helm, isolation, node_features, olm, paths, repair, settling
+from .paths import MANAGED_BY
 
 if TYPE_CHECKING:
     from .._kube.api import Api
-
-MANAGED_BY = {"app.kubernetes.io/managed-by": "gpuready"}
 
 
 class Installed(TypedDict, total=False):
@@ -51,64 +53,75 @@ def _ours(api: Api, namespace: str) -> list[Object]:
     ]
 
 
-def _by_helm(work: dict[str, Any], policy: Object | None) -> Installed:
-    releases = helm.Releases(work["kubeconfig"], work["context"])
-    # A release that failed early, or whose ClusterPolicy was deleted, shows only in Helm's own list.
-    listed = [] if policy else releases.of_the_chart()
-    asked = (work["release_name"], work["namespace"])
-    name, namespace = asked if asked in listed or not listed else listed[0]
-    return {
-        "namespace": namespace,
-        "release": releases.named(name, namespace),
-        "other_releases": [f"{item[0]} in {item[1]}" for item in listed if item != (name, namespace)],
-        "helm_version": helm.major_version(),
-        "chart_version": helm.version_of(work["local_chart"]) if work["local_chart"] else None,
-    }
+def _has_one_driver(policy: Object | None) -> bool:
+    driver = objects.field(policy, "spec", "driver", default={})
+    return bool(policy) and not driver.get("useNvidiaDriverCRD") and driver.get("enabled") is not False
 
 
-def _installed(api: Api, work: dict[str, Any]) -> Installed:
-    policy = min(api.list(paths.POLICIES), key=lambda item: item["metadata"]["creationTimestamp"], default=None)
-    is_helms = policy and "meta.helm.sh/release-name" in objects.annotations_of(policy)
-    openshift = None if is_helms else olm.observe(api)
-    installed: Installed
-    if openshift:
-        subscription = openshift["packages"][olm.GPU_OPERATOR]["subscription"]
-        installed = {"namespace": subscription["namespace"] if subscription else work["openshift_namespace"]}
-    else:
-        installed = outlasting(lambda: _by_helm(work, policy), api.patience)
-    ours = _ours(api, installed["namespace"])
-    namespace = api.find(f"/api/v1/namespaces/{installed['namespace']}")
-    has_one_driver = policy and not objects.field(policy, "spec", "driver", "useNvidiaDriverCRD")
-    may_move = (
-        work["may_move_drivers"] and has_one_driver and objects.field(policy, "spec", "driver", "enabled") is not False
-    )
-    own_pods = api.list(f"/api/v1/namespaces/{installed['namespace']}/pods", label_selector="app=gpu-operator")
-    installed |= {
-        "namespace_labels": objects.labels(namespace) if namespace else {},
-        "has_namespace": bool(namespace),
-        "policy": policy and _trimmed(policy, "spec"),
-        "has_saved_policy": repair.SAVED_POLICY in map(objects.name, ours),
-        "is_handing_over": bool(policy and settling.old_operator(api, installed["namespace"], own_pods)),
-        "drivers": [_trimmed(driver, "spec") for driver in api.list(paths.DRIVERS)],
-        "ours": ours,
-        "gpu_pods": workloads.by_node(api) if may_move or {"upgrade", "uninstall"} & set(work["parts"]) else {},
-        "dependent_pods": isolation.read(api, work, policy, installed["namespace"]),
-        "openshift": openshift,
-    }
-    return installed
+@dataclass(frozen=True)
+class ReadCluster(Step[Summary]):
+    is_change = False
+
+    def run(self, context: Context) -> Summary:
+        cluster = summarise(context.api, None)
+        # A plan from half a cluster could install a second NFD, or a second operator.
+        if forbidden := [why for kind, why in cluster["unread"].items() if kind != "events"]:
+            raise ApiFailure(403, "cluster", forbidden[0])
+        return cluster
 
 
-def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    cluster = summarise(api, None)
-    # A plan from half a cluster could install a second NFD, or a second operator.
-    if forbidden := [why for kind, why in cluster["unread"].items() if kind != "events"]:
-        raise ApiFailure(403, "cluster", forbidden[0])
-    if "operator" not in work["parts"]:
-        return {"cluster": cluster}
-    existing = {
-        "release_name": objects.field(cluster["operator"], "release"),
-        "namespace": objects.field(cluster["operator"], "namespace"),
-    }
-    installed = _installed(api, {**work, **{name: item for name, item in existing.items() if item}})
-    installed["gpu_device_ids"] = node_features.gpu_device_ids(api, cluster["nodes"])
-    return {"cluster": cluster, "installed": installed}
+@dataclass(frozen=True)
+class ReadInstall(Step[Installed]):
+    is_change = False
+    release_name: str
+    namespace: str
+    openshift_namespace: str
+    local_chart: str | None
+    waiting_nodes: list[str]  # GPU nodes that aren't in service
+    may_isolate: Sequence[str]  # the toolkit's owners under which the run would isolate
+    may_move_drivers: bool
+    needs_gpu_pods: bool
+
+    def _by_helm(self, context: Context, policy: Object | None) -> Installed:
+        releases = helm.Releases(context.kubeconfig, context.kube_context)
+        # A release that failed early, or whose ClusterPolicy was deleted, shows only in Helm's own list.
+        listed = [] if policy else releases.of_the_chart()
+        asked = (self.release_name, self.namespace)
+        name, namespace = asked if asked in listed or not listed else listed[0]
+        return {
+            "namespace": namespace,
+            "release": releases.named(name, namespace),
+            "other_releases": [f"{item[0]} in {item[1]}" for item in listed if item != (name, namespace)],
+            "helm_version": helm.major_version(),
+            "chart_version": helm.version_of(self.local_chart) if self.local_chart else None,
+        }
+
+    def run(self, context: Context) -> Installed:
+        api = context.api
+        policy = min(api.list(paths.POLICIES), key=lambda item: item["metadata"]["creationTimestamp"], default=None)
+        is_helms = policy and "meta.helm.sh/release-name" in objects.annotations_of(policy)
+        openshift = None if is_helms else olm.observe(api)
+        installed: Installed
+        if openshift:
+            subscription = openshift["packages"][olm.GPU_OPERATOR]["subscription"]
+            installed = {"namespace": subscription["namespace"] if subscription else self.openshift_namespace}
+        else:
+            installed = outlasting(lambda: self._by_helm(context, policy), api.patience)
+        name = installed["namespace"]
+        ours, namespace = _ours(api, name), api.find(f"/api/v1/namespaces/{name}")
+        own_pods = api.list(f"/api/v1/namespaces/{name}/pods", label_selector="app=gpu-operator")
+        needs_pods = self.needs_gpu_pods or (self.may_move_drivers and _has_one_driver(policy))
+        return {
+            **installed,
+            "namespace_labels": objects.labels(namespace) if namespace else {},
+            "has_namespace": bool(namespace),
+            "policy": policy and _trimmed(policy, "spec"),
+            "has_saved_policy": repair.SAVED_POLICY in map(objects.name, ours),
+            "is_handing_over": bool(policy and settling.old_operator(api, name, own_pods)),
+            "drivers": [_trimmed(driver, "spec") for driver in api.list(paths.DRIVERS)],
+            "ours": ours,
+            "gpu_pods": workloads.by_node(api) if needs_pods else {},
+            "gpu_device_ids": node_features.gpu_device_ids(api, self.waiting_nodes),
+            "dependent_pods": isolation.read(api, self.may_isolate, policy, name),
+            "openshift": openshift,
+        }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from .._cluster import gpu_pod, workloads
 from .._kube import objects
@@ -83,12 +83,12 @@ def dependent_pods(pods: Iterable[Object], operands: list[Object]) -> list[Depen
     ]
 
 
-def read(api: Api, work: dict[str, Any], policy: Object | None, namespace: str) -> list[DependentPod] | None:
+def read(api: Api, may_isolate: Collection[str], policy: Object | None, namespace: str) -> list[DependentPod] | None:
     """Only while there is a toolkit left to isolate, since this lists every pod. None if that is forbidden."""
     toolkit = field(policy, "spec", "toolkit", default={})
     owner = "operator" if policy and toolkit.get("enabled") is not False else "host"
     is_isolated = owner == "operator" and is_off(variable(toolkit, ACCEPTS_VARIABLE))
-    if is_isolated or owner not in work.get("may_isolate", ()):
+    if is_isolated or owner not in may_isolate:
         return []
     with unless_forbidden():
         pods = (pod for page in api.pages("/api/v1/pods", field_selector=_RUNNING) for pod in page["items"] or [])

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .._kube import objects
 from .._kube.objects import Object
-
-if TYPE_CHECKING:
-    from .._kube.api import Api
+from .._kube.steps import Context, Result, Step
 
 SHARING_LABEL, SHARING_MAP = "nvidia.com/device-plugin.config", "gpuready-sharing"
 _MPS_DAEMON = "nvidia-device-plugin-mps-control-daemon"
@@ -25,16 +24,26 @@ def _must_restart(pod: Object, config_map: Object, *, had_label: bool) -> bool:
     return may_lack_entry
 
 
-def label_layouts(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    folder = f"/api/v1/namespaces/{work['namespace']}"
-    for name, metadata in work["nodes"].items():
-        node, stale = f"/api/v1/nodes/{name}", []
-        if SHARING_LABEL in metadata["labels"]:
-            config_map = api.get(f"{folder}/configmaps/{SHARING_MAP}")
-            had_label = SHARING_LABEL in objects.labels(api.get(node))
-            pods = api.list(f"{folder}/pods", label_selector=_READERS, field_selector=f"spec.nodeName={name}")
-            stale = [pod for pod in pods if _must_restart(pod, config_map, had_label=had_label)]
-        api.merge(node, {"metadata": metadata})
-        for pod in stale:
-            api.delete(f"{folder}/pods/{objects.name(pod)}")
-    return {"changed": True}
+@dataclass(frozen=True)
+class LabelLayouts(Step[Result]):
+    title = "Label the nodes with their layouts"
+    namespace: str
+    labels: dict[str, dict[str, str | None]]  # by node
+    summary: Sequence[str] = ()
+
+    def describe(self) -> Sequence[str]:
+        return self.summary
+
+    def run(self, context: Context) -> Result:
+        api, folder = context.api, f"/api/v1/namespaces/{self.namespace}"
+        for name, labels in self.labels.items():
+            node, stale = f"/api/v1/nodes/{name}", []
+            if SHARING_LABEL in labels:
+                config_map = api.get(f"{folder}/configmaps/{SHARING_MAP}")
+                had_label = SHARING_LABEL in objects.labels(api.get(node))
+                pods = api.list(f"{folder}/pods", label_selector=_READERS, field_selector=f"spec.nodeName={name}")
+                stale = [pod for pod in pods if _must_restart(pod, config_map, had_label=had_label)]
+            api.merge(node, {"metadata": {"labels": labels}})
+            for pod in stale:
+                api.delete(f"{folder}/pods/{objects.name(pod)}")
+        return {"changed": True}

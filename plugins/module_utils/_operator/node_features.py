@@ -9,7 +9,6 @@ from .._kube.failures import unless_forbidden
 from .._kube.objects import Object
 
 if TYPE_CHECKING:
-    from .._cluster.summary import Node
     from .._kube.api import Api
 
 FAMILY_LABEL = "nvidia.com/gpu.family"  # GPU Feature Discovery's, so only after a driver has loaded
@@ -29,10 +28,9 @@ def _gpus(feature: Object) -> list[str]:
     ]
 
 
-def gpu_device_ids(api: Api, nodes: list[Node]) -> dict[str, list[str]]:
-    """By node. The records are large, so only those of GPU nodes that aren't in service are read."""
-    waiting = (node for node in nodes if node["has_gpu"] and not node["resources"])
-    names = [node["name"] for node in waiting if len(node["name"]) <= _LONGEST_LABEL_VALUE]
+def gpu_device_ids(api: Api, nodes: list[str]) -> dict[str, list[str]]:
+    """By node. The records are large, so ask only for GPU nodes that aren't in service."""
+    names = [name for name in nodes if len(name) <= _LONGEST_LABEL_VALUE]
     by_node: dict[str, list[str]] = {}
     for first in range(0, len(names), _NODES_PER_REQUEST):
         selector = f"{_NODE_NAME} in ({','.join(names[first : first + _NODES_PER_REQUEST])})"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -12,6 +14,7 @@ from .._kube import objects
 from .._kube.failures import unless_forbidden
 from .._kube.objects import Object, field
 from .._kube.polling import until_none
+from .._kube.steps import Context, Result, Step
 from . import paths
 
 if TYPE_CHECKING:
@@ -193,7 +196,19 @@ def _advance(api: Api, wanted: dict[str, str]) -> Finding | None:
     return _failure(wanted, "Its InstallPlan hasn't completed.", plan)
 
 
-def approve(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    for wanted in work["installs"]:
-        until_none(partial(_advance, api, wanted), work["timeout"])
-    return {"changed": True}
+@dataclass(frozen=True)
+class ApproveInstalls(Step[Result]):
+    title = "Approve the wanted versions, and wait until OLM has installed them"
+    installs: list[dict[str, str]]  # namespace, subscription and csv
+    timeout: int
+
+    def describe(self) -> Sequence[str]:
+        return [
+            "subscribe to {csv} in namespace {namespace}, and approve only that".format_map(install)
+            for install in self.installs
+        ]
+
+    def run(self, context: Context) -> Result:
+        for install in self.installs:
+            until_none(partial(_advance, context.api, install), self.timeout)
+        return {"changed": True}

@@ -1,9 +1,11 @@
-"""Where the API keeps the kinds that the collection writes."""
+"""Where the API keeps the kinds that the collection writes, and how it labels them."""
 
 from __future__ import annotations
 
 from .._kube import objects
 from .._kube.objects import Object
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "gpuready"}
 
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
 DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"

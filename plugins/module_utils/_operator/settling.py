@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._cluster import stages, summary
 from .._cluster.rules import cluster as diagnosis
 from .._cluster.rules import nodes, operator
 from .._cluster.snapshot import Cluster
-from .._cluster.waiting import Verdict, Wait
+from .._cluster.waiting import Judge, Verdict, Wait
 from .._core.codes import Code
-from .._core.findings import Finding, error, merged
+from .._core.findings import Failure, Finding, error, merged
 from .._kube import objects
 from .._kube.node_kinds import is_unsupported
 from .._kube.objects import Object
 from .._kube.progress import Progress
+from .._kube.steps import Context, Result, Step
 
 if TYPE_CHECKING:
     from .._kube.api import Api
@@ -24,10 +26,12 @@ if TYPE_CHECKING:
 _NFD_PREFIX = "feature.node.kubernetes.io/"
 
 
-def _wait(api: Api, work: dict[str, Any], judge: Any) -> dict[str, Any]:
-    look = partial(summary.look, namespace=work["namespace"])
-    result = Wait(api, look, judge, work["timeout"], Progress(lambda _: None), await_retry=True).run()
-    return {name: result[name] for name in ("failed", "msg", "findings") if name in result}
+def _wait(api: Api, namespace: str, timeout: int, judge: Judge) -> Result:
+    look = partial(summary.look, namespace=namespace)
+    result = Wait(api, look, judge, timeout, Progress(lambda _: None), await_retry=True).run()
+    if result.get("failed"):
+        raise Failure(*result["findings"])
+    return {}
 
 
 def _verdict(cluster: Cluster, findings: list[Finding], stuck: list[Object], steady: float = 0) -> Verdict:
@@ -67,20 +71,29 @@ def _handover(api: Api, cluster: Cluster) -> str | None:
     return old_operator(api, cluster.namespace, operator.own_pods(cluster))
 
 
-def await_operator(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    def judge(cluster: Cluster) -> Verdict:
-        stuck = [pod for pod in operator.own_pods(cluster) if not objects.is_ready(pod)]
-        if stuck and (finding := operator.breakdown(replace(cluster, pods=stuck))):
-            return _verdict(cluster, [finding], stuck)
-        cause, remedy = "The GPU Operator's own pod hasn't taken over.", "Read the events of its Deployment."
-        why = _handover(api, cluster)
-        return _verdict(
-            cluster,
-            [error(Code.POD_NOT_READY, "operator", cause=cause, remedy=remedy, evidence=[why])] if why else [],
-            [],
-        )
+def _judge_operator(api: Api, cluster: Cluster) -> Verdict:
+    stuck = [pod for pod in operator.own_pods(cluster) if not objects.is_ready(pod)]
+    if stuck and (finding := operator.breakdown(replace(cluster, pods=stuck))):
+        return _verdict(cluster, [finding], stuck)
+    cause, remedy = "The GPU Operator's own pod hasn't taken over.", "Read the events of its Deployment."
+    why = _handover(api, cluster)
+    findings = [error(Code.POD_NOT_READY, "operator", cause=cause, remedy=remedy, evidence=[why])] if why else []
+    return _verdict(cluster, findings, [])
 
-    return _wait(api, work, judge)
+
+@dataclass(frozen=True)
+class WaitForOperator(Step[Result]):
+    title = "Wait for the operator"
+    is_change = False
+    namespace: str
+    timeout: int
+    summary: Sequence[str] = ()
+
+    def describe(self) -> Sequence[str]:
+        return self.summary
+
+    def run(self, context: Context) -> Result:
+        return _wait(context.api, self.namespace, self.timeout, partial(_judge_operator, context.api))
 
 
 def _unexamined(cluster: Cluster) -> list[str]:
@@ -91,7 +104,7 @@ def _unexamined(cluster: Cluster) -> list[str]:
     return [objects.name(pod) for pod in ready if not any(name.startswith(_NFD_PREFIX) for name in objects.labels(pod))]
 
 
-def _why_unlabelled(cluster: Cluster, name: str, label: str) -> Finding:
+def _why_unlabelled(cluster: Cluster, name: str, label: str | None) -> Finding:
     node = cluster.nodes_by_name.get(name)
     if not node or not objects.is_ready(node):
         return nodes.explain(cluster, stages.Progress(name, "node"))
@@ -106,22 +119,33 @@ def _why_unlabelled(cluster: Cluster, name: str, label: str) -> Finding:
     )
 
 
-def await_label(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    """Without a label, NFD's for a GPU. Without nodes, on all that NFD finds a GPU in, and on one at least."""
+@dataclass(frozen=True)
+class WaitForLabel(Step[Result]):
+    title = "Wait until the GPU nodes are labelled"
+    is_change = False
+    namespace: str
+    timeout: int
+    label: str | None  # None: NFD's for a GPU
+    nodes: list[str]
+    is_open: bool = False  # also on all nodes that NFD finds a GPU in, and on one at least
+    summary: Sequence[str] = ()
 
-    def has_it(node: Object | None) -> bool:
-        value = node and objects.labels(node).get(work["label"], "false")
-        return bool(node and (value != "false" if work["label"] else stages.has_pci_label(node)))
+    def describe(self) -> Sequence[str]:
+        return self.summary
 
-    def judge(cluster: Cluster) -> Verdict:
+    def _is_on(self, node: Object | None) -> bool:
+        if node and self.label:
+            return objects.labels(node).get(self.label, "false") != "false"
+        return bool(node and stages.has_pci_label(node))
+
+    def _judge(self, cluster: Cluster) -> Verdict:
         labelled = [objects.name(node) for node in cluster.nodes if stages.has_pci_label(node)]
-        expected = [*work["nodes"], *([*labelled, *_unexamined(cluster)] if work["is_open"] else [])]
-        late = [name for name in expected if not has_it(cluster.nodes_by_name.get(name))]
-        findings = [_why_unlabelled(cluster, name, work["label"]) for name in late]
+        expected = [*self.nodes, *([*labelled, *_unexamined(cluster)] if self.is_open else [])]
+        late = [name for name in expected if not self._is_on(cluster.nodes_by_name.get(name))]
+        findings = [_why_unlabelled(cluster, name, self.label) for name in late]
         stuck = [pod for pod in cluster.pods if objects.is_failing(pod)]
         none_at_all = [] if expected else [nodes.no_labels(cluster, "cluster")]
-        return replace(
-            _verdict(cluster, findings or none_at_all, stuck, 3 if work["is_open"] else 0), identity=expected
-        )
+        return replace(_verdict(cluster, findings or none_at_all, stuck, 3 if self.is_open else 0), identity=expected)
 
-    return _wait(api, work, judge)
+    def run(self, context: Context) -> Result:
+        return _wait(context.api, self.namespace, self.timeout, self._judge)

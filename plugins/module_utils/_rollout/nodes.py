@@ -4,45 +4,41 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from .._cluster import upgrade_note, workloads
 from .._cluster.resources import gpu_resources
 from .._cluster.slim import UPGRADE_ANNOTATION
+from .._cluster.steps import WaitForGpus
 from .._cluster.upgrade_note import Note
 from .._core import formats
-from .._core.codes import Code
 from .._core.findings import Failure
-from .._core.locking import in_progress
+from .._core.locking import LOCKED, in_progress
 from .._kube import lease, objects
 from .._kube.objects import Object
 from .._kube.polling import until_none
+from .._kube.steps import Context, Result, Step
 
 if TYPE_CHECKING:
     from .._kube.api import Api
 
-Work = dict[str, Any]
 
 DEPLOY = "nvidia.com/gpu.deploy."
 DRIVER, TOOLKIT, OPERANDS = (DEPLOY + name for name in ("driver", "container-toolkit", "operands"))
 PAUSED = "paused-for-driver-upgrade"  # as the operator's own driver manager writes it
 
 
-def _write(api: Api, work: Work, note: Note | None, labels: dict[str, str | None], **spec: Any) -> None:
-    """In one patch, so that the note is never behind what it describes."""
-    metadata = {"annotations": {UPGRADE_ANNOTATION: note and json.dumps(note)}, "labels": labels}
-    api.merge(f"/api/v1/nodes/{work['node']}", {"metadata": metadata, "spec": spec})
-
-
-def _node(api: Api, work: Work) -> Object:
-    lease.confirm(api, work["rollout"])
-    return api.get(f"/api/v1/nodes/{work['node']}")
-
-
-def _note(api: Api, work: Work) -> Note:
-    if not (note := upgrade_note.read(_node(api, work))):
-        raise in_progress("Something has removed the node's note.")
-    return note
+class NodeMove(TypedDict):
+    node: str
+    namespace: str | None  # the operator's. None: it has been removed since the upgrade was interrupted
+    timeout: int  # of an eviction
+    ready_timeout: int
+    may_disrupt: bool
+    labels: dict[str, str]  # that the node is to have afterwards
+    old_owners: dict[str, Any]
+    stops_driver: bool
+    is_host_untouched: bool
 
 
 def _first_note(node: Object, owners: dict[str, Any]) -> Note:
@@ -68,50 +64,84 @@ def await_operands(api: Api, node: str, is_theirs: Callable[[str], bool], timeou
     until_none(lambda: workloads.still_there(node, selected()), timeout)
 
 
-def _clear(api: Api, work: Work, note: Note) -> None:
-    name, timeout = work["node"], work["timeout"]
-    workloads.evict(api, work, lambda pod: workloads.has_gpu(pod) and not workloads.is_bound_to_its_node(pod))
-    # The labels as they were count too, since an earlier try has paused some.
-    both = (*note["labels"].items(), *objects.labels(_node(api, work)).items())
-    paused = {label for label, value in both if label.startswith(DEPLOY) and value == "true"} - {DRIVER, OPERANDS}
-    note["step"] = "paused"
-    _write(api, work, note, dict.fromkeys(paused, PAUSED))
-    await_operands(api, name, lambda label: label in paused, timeout)
-    # With the device plugin gone, a DaemonSet's next pod gets no GPU.
-    doomed = {pod["metadata"]["uid"] for pod in workloads.on_node(api, name) if workloads.has_gpu(pod)}
-    workloads.evict(api, work, lambda pod: pod["metadata"]["uid"] in doomed)
-    if work["stops_driver"]:
-        _write(api, work, note, {DRIVER: "false"})
-        await_operands(api, name, lambda label: label == DRIVER, timeout)
+@dataclass(frozen=True)
+class NodeStep(Step[Result]):
+    move: NodeMove
+
+    def _node(self, context: Context) -> Object:
+        lease.confirm(context.api, context.holder)
+        return context.api.get(f"/api/v1/nodes/{self.move['node']}")
+
+    def _note(self, context: Context) -> Note:
+        if not (note := upgrade_note.read(self._node(context))):
+            raise in_progress("Something has removed the node's note.")
+        return note
+
+    def _write(self, api: Api, note: Note | None, labels: dict[str, str | None], **spec: Any) -> None:
+        """In one patch, so that the note is never behind what it describes."""
+        metadata = {"annotations": {UPGRADE_ANNOTATION: note and json.dumps(note)}, "labels": labels}
+        api.merge(f"/api/v1/nodes/{self.move['node']}", {"metadata": metadata, "spec": spec})
+
+    def _evict(self, api: Api, is_chosen: Callable[[Object], bool]) -> None:
+        workloads.evict(api, self.move["node"], is_chosen, self.move["timeout"], may_disrupt=self.move["may_disrupt"])
 
 
-def cordon_and_evict(api: Api, work: Work) -> Work:
-    node = _node(api, work)
-    earlier = upgrade_note.read(node)
-    note = earlier or _first_note(node, work["old_owners"])
-    _write(api, work, note, {}, unschedulable=True)
-    try:
-        _clear(api, work, note)
-    except Failure as failure:
-        if work["is_host_untouched"] and failure.findings[0]["code"] != Code.UPGRADE_IN_PROGRESS:
-            _write(api, work, None, note["labels"], unschedulable=note["was_cordoned"] or None)
-        raise
-    return {"changed": True}
+@dataclass(frozen=True)
+class CordonAndEvict(NodeStep):
+    def _clear(self, context: Context, note: Note) -> None:
+        api, name, timeout = context.api, self.move["node"], self.move["timeout"]
+        self._evict(api, lambda pod: workloads.has_gpu(pod) and not workloads.is_bound_to_its_node(pod))
+        # The labels as they were count too, since an earlier try has paused some.
+        both = (*note["labels"].items(), *objects.labels(self._node(context)).items())
+        paused = {label for label, value in both if label.startswith(DEPLOY) and value == "true"} - {DRIVER, OPERANDS}
+        note["step"] = "paused"
+        self._write(api, note, dict.fromkeys(paused, PAUSED))
+        await_operands(api, name, lambda label: label in paused, timeout)
+        # With the device plugin gone, a DaemonSet's next pod gets no GPU.
+        doomed = {pod["metadata"]["uid"] for pod in workloads.on_node(api, name) if workloads.has_gpu(pod)}
+        self._evict(api, lambda pod: pod["metadata"]["uid"] in doomed)
+        if self.move["stops_driver"]:
+            self._write(api, note, {DRIVER: "false"})
+            await_operands(api, name, lambda label: label == DRIVER, timeout)
+
+    def run(self, context: Context) -> Result:
+        node = self._node(context)
+        note = upgrade_note.read(node) or _first_note(node, self.move["old_owners"])
+        self._write(context.api, note, {}, unschedulable=True)
+        try:
+            self._clear(context, note)
+        except Failure as failure:
+            if self.move["is_host_untouched"] and failure.findings[0]["code"] not in LOCKED:
+                self._write(context.api, None, note["labels"], unschedulable=note["was_cordoned"] or None)
+            raise
+        return {"changed": True}
 
 
-def drain(api: Api, work: Work) -> Work:
+@dataclass(frozen=True)
+class Drain(NodeStep):
     """Before a reboot, which ends the other pods too."""
-    lease.confirm(api, work["rollout"])
-    workloads.evict(api, work, lambda pod: not workloads.is_bound_to_its_node(pod))
-    return {"changed": True}
+
+    def run(self, context: Context) -> Result:
+        self._evict(context.api, lambda pod: not workloads.is_bound_to_its_node(pod))
+        return {"changed": True}
 
 
-def resume(api: Api, work: Work) -> Work:
-    note = _note(api, work)
-    _write(api, work, {**note, "step": "resumed"}, {**note["labels"], **work["labels"]})
-    return {"changed": True, "resources": {work["node"]: note["resources"]} if note["resources"] else {}}
+@dataclass(frozen=True)
+class ResumeOperands(NodeStep):
+    """And wait until the node offers the GPUs that it had."""
+
+    shows_progress = True
+
+    def run(self, context: Context) -> Result:
+        note, name = self._note(context), self.move["node"]
+        self._write(context.api, {**note, "step": "resumed"}, {**note["labels"], **self.move["labels"]})
+        resources = {name: note["resources"]} if note["resources"] else {}
+        wait = WaitForGpus(self.move["namespace"], [name], self.move["ready_timeout"], resources)
+        return {**(wait.run(context) if self.move["namespace"] else {}), "changed": True}
 
 
-def release(api: Api, work: Work) -> Work:
-    _write(api, work, None, {}, unschedulable=_note(api, work)["was_cordoned"] or None)
-    return {"changed": True}
+@dataclass(frozen=True)
+class Uncordon(NodeStep):
+    def run(self, context: Context) -> Result:
+        self._write(context.api, None, {}, unschedulable=self._note(context)["was_cordoned"] or None)
+        return {"changed": True}

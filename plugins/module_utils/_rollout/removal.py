@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from .._cluster import workloads
 from .._cluster.slim import HOLD_ANNOTATION
 from .._core import formats
 from .._core.codes import Code
-from .._core.findings import Finding, error, warning
+from .._core.findings import Finding, error, names, warning
 from .._kube import objects
 from .._kube.failures import ApiFailure
 from .._kube.objects import Object, field
 from .._kube.polling import until_none
+from .._kube.steps import Context, Result, Step
 from .._operator import helm, paths
-from .._operator.installed import MANAGED_BY
+from .._operator.paths import MANAGED_BY
 from . import nodes, traces
 
 if TYPE_CHECKING:
     from .._kube.api import Api
 
-Work = dict[str, Any]
 
 _INCIDENTAL_KINDS = ("events", "leases", "nodefeatures", "installplans", "endpoints")
 _INCIDENTAL_NAMES = re.compile(
@@ -29,26 +31,39 @@ _INCIDENTAL_NAMES = re.compile(
 )
 
 
-def remove_operands(api: Api, work: Work) -> Work:
+@dataclass(frozen=True)
+class RemoveOperands(Step[Result]):
     """The operator's pods leave first, while the handler and the driver that they need are still there."""
-    up = []
-    for name in work["nodes"]:
-        node = api.get(f"/api/v1/nodes/{name}")
-        deployed = [label for label in objects.labels(node) if label.startswith(nodes.DEPLOY)]
-        is_users = objects.labels(node).get(nodes.OPERANDS) == "false"
-        metadata = {
-            "labels": {**dict.fromkeys(deployed), nodes.OPERANDS: "false"},
-            "annotations": {} if is_users else {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()},
-        }
-        api.merge(f"/api/v1/nodes/{name}", {"metadata": metadata})
-        up += [name] if objects.is_ready(node) else []
-    for name in up:
-        nodes.await_operands(api, name, lambda label: label.startswith(nodes.DEPLOY), work["timeout"])
-    paths = [workloads.path(pod) for name in up for pod in workloads.on_node(api, name) if workloads.asks_for_gpu(pod)]
-    for path in paths:
-        api.delete(path)
-    _await_removal(api, paths, work["timeout"])
-    return {"changed": True}
+
+    title = "Take the operator's pods off the nodes"
+    nodes: list[str]
+    timeout: int
+
+    def describe(self) -> Sequence[str]:
+        return [f"take the operator's pods, and any GPU pods, off {names(self.nodes)}"]
+
+    def run(self, context: Context) -> Result:
+        api = context.api
+        up = []
+        for name in self.nodes:
+            node = api.get(f"/api/v1/nodes/{name}")
+            deployed = [label for label in objects.labels(node) if label.startswith(nodes.DEPLOY)]
+            is_users = objects.labels(node).get(nodes.OPERANDS) == "false"
+            metadata = {
+                "labels": {**dict.fromkeys(deployed), nodes.OPERANDS: "false"},
+                "annotations": {} if is_users else {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()},
+            }
+            api.merge(f"/api/v1/nodes/{name}", {"metadata": metadata})
+            up += [name] if objects.is_ready(node) else []
+        for name in up:
+            nodes.await_operands(api, name, lambda label: label.startswith(nodes.DEPLOY), self.timeout)
+        paths = [
+            workloads.path(pod) for name in up for pod in workloads.on_node(api, name) if workloads.asks_for_gpu(pod)
+        ]
+        for path in paths:
+            api.delete(path)
+        _await_removal(api, paths, self.timeout)
+        return {"changed": True}
 
 
 def _await_removal(api: Api, remaining: list[str], timeout: int) -> None:
@@ -72,30 +87,42 @@ def _delete_ours(api: Api, folder: str, timeout: int) -> None:
     _await_removal(api, list(made), timeout)
 
 
-def remove_operator(api: Api, work: Work) -> Work:
-    record = formats.UNINSTALL_RECORD.dumps(namespace=work["namespace"], had_nfd=work["had_nfd"])
-    metadata = {"name": traces.RECORD.rpartition("/")[2]}
-    stored = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": metadata,
-        "data": {"record.json": record},
-    }
-    api.apply(traces.RECORD, stored)
-    for folder in traces.RESOURCES:
-        _delete_ours(api, folder, work["timeout"])
-    if work["release"]:
-        helm.Releases(work["kubeconfig"], work["context"]).uninstall(work["release"], work["namespace"])
+@dataclass(frozen=True)
+class RemoveOperator(Step[Result]):
+    title = "Delete the operator's resources and its release"
+    namespace: str
+    had_nfd: bool
+    release: str | None
+    timeout: int
 
-    def labelling() -> Finding | None:
-        """These would write the nodes' labels again."""
-        up = {objects.name(node) for node in api.list("/api/v1/nodes") if objects.is_ready(node)}
-        pods = api.list(f"/api/v1/namespaces/{work['namespace']}/pods", field_selector="status.phase=Running")
-        own = (pod for pod in pods if re.search(r"gpu-operator|node-feature-discovery|^nvidia-", objects.name(pod)))
-        return workloads.still_there("cluster", [item for item in own if item["spec"]["nodeName"] in up])
+    def describe(self) -> Sequence[str]:
+        return ["remove the GPU Operator"]
 
-    until_none(labelling, work["timeout"])
-    return {"changed": True}
+    def run(self, context: Context) -> Result:
+        api = context.api
+        record = formats.UNINSTALL_RECORD.dumps(namespace=self.namespace, had_nfd=self.had_nfd)
+        metadata = {"name": traces.RECORD.rpartition("/")[2]}
+        stored = {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": metadata,
+            "data": {"record.json": record},
+        }
+        api.apply(traces.RECORD, stored)
+        for folder in traces.RESOURCES:
+            _delete_ours(api, folder, self.timeout)
+        if self.release:
+            helm.Releases(context.kubeconfig, context.kube_context).uninstall(self.release, self.namespace)
+
+        def labelling() -> Finding | None:
+            """These would write the nodes' labels again."""
+            up = {objects.name(node) for node in api.list("/api/v1/nodes") if objects.is_ready(node)}
+            pods = api.list(f"/api/v1/namespaces/{self.namespace}/pods", field_selector="status.phase=Running")
+            own = (pod for pod in pods if re.search(r"gpu-operator|node-feature-discovery|^nvidia-", objects.name(pod)))
+            return workloads.still_there("cluster", [item for item in own if item["spec"]["nodeName"] in up])
+
+        until_none(labelling, self.timeout)
+        return {"changed": True}
 
 
 def _is_incidental(item: Object) -> bool:
@@ -149,23 +176,37 @@ def _clear_namespaces(api: Api, timeout: int) -> list[Finding]:
     return findings
 
 
-def sweep(api: Api, work: Work) -> Work:
-    record = traces.read_record(api)
-    for node in (node for node in api.list("/api/v1/nodes") if work["is_whole"] or objects.name(node) in work["nodes"]):
-        patch = traces.cleaning(node, record)
-        if work["operator_stays"]:
-            patch["annotations"] = {
-                name: None for name in patch["annotations"] if name not in (HOLD_ANNOTATION, traces.BEFORE)
-            }
-        if any(patch.values()):
-            api.merge(f"/api/v1/nodes/{objects.name(node)}", {"metadata": patch})
-    if work["operator_stays"] or not work["is_whole"]:
-        return {"changed": True}
-    for folder in traces.SUPPORT:
-        _delete_ours(api, folder, work["timeout"])
-    for name in work["crds"]:
-        api.delete(f"{paths.CRDS}/{name}")
-    _await_removal(api, [f"{paths.CRDS}/{name}" for name in work["crds"]], work["timeout"])
-    findings = _clear_namespaces(api, work["timeout"])
-    api.delete(traces.RECORD)
-    return {"changed": True, "findings": findings}
+@dataclass(frozen=True)
+class RemoveTraces(Step[Result]):
+    title = "Remove the labels, RuntimeClasses and namespace"
+    nodes: list[str]
+    is_whole: bool
+    operator_stays: bool
+    crds: list[str]
+    timeout: int
+    summary: Sequence[str]
+
+    def describe(self) -> Sequence[str]:
+        return self.summary
+
+    def run(self, context: Context) -> Result:
+        api = context.api
+        record = traces.read_record(api)
+        for node in (node for node in api.list("/api/v1/nodes") if self.is_whole or objects.name(node) in self.nodes):
+            patch = traces.cleaning(node, record)
+            if self.operator_stays:
+                patch["annotations"] = {
+                    name: None for name in patch["annotations"] if name not in (HOLD_ANNOTATION, traces.BEFORE)
+                }
+            if any(patch.values()):
+                api.merge(f"/api/v1/nodes/{objects.name(node)}", {"metadata": patch})
+        if self.operator_stays or not self.is_whole:
+            return {"changed": True}
+        for folder in traces.SUPPORT:
+            _delete_ours(api, folder, self.timeout)
+        for name in self.crds:
+            api.delete(f"{paths.CRDS}/{name}")
+        _await_removal(api, [f"{paths.CRDS}/{name}" for name in self.crds], self.timeout)
+        findings = _clear_namespaces(api, self.timeout)
+        api.delete(traces.RECORD)
+        return {"changed": True, "findings": findings}

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from .._cluster.slim import HOLD_ANNOTATION
 from .._core import formats
 from .._kube import objects
 from .._kube.objects import Object, field
+from .._kube.steps import Context, Step
 from .._operator import paths
-from .._operator.installed import MANAGED_BY
+from .._operator.paths import MANAGED_BY
 from .nodes import OPERANDS
 
 if TYPE_CHECKING:
@@ -113,18 +115,23 @@ def read_record(api: Api) -> Record | None:
     return cast(Record, formats.UNINSTALL_RECORD.require(field(stored, "data", "record.json", default=""), RECORD))
 
 
-def observe(api: Api, work: dict[str, Any]) -> dict[str, Any]:
-    made = [path for folder in (*RESOURCES, *SUPPORT, "/api/v1/namespaces") for path in made_by_us(api, folder)]
-    marked = [
-        objects.name(item)
-        for item in (*api.list("/api/v1/nodes"), *api.list("/api/v1/namespaces"))
-        if any(name.startswith("gpuready.nvidia/") for name in objects.annotations_of(item))
-    ]
-    traces: Traces = {
-        "record": read_record(api),
-        "objects": made,
-        "has_own_nfd": any("/nodefeaturediscoveries/" in path for path in made),
-        "marked": marked,
-        "crds": applied_crds(api) if work["wants_crds"] else [],
-    }
-    return {"traces": traces}
+@dataclass(frozen=True)
+class ReadTraces(Step[Traces]):
+    is_change = False
+    wants_crds: bool
+
+    def run(self, context: Context) -> Traces:
+        api = context.api
+        made = [path for folder in (*RESOURCES, *SUPPORT, "/api/v1/namespaces") for path in made_by_us(api, folder)]
+        marked = [
+            objects.name(item)
+            for item in (*api.list("/api/v1/nodes"), *api.list("/api/v1/namespaces"))
+            if any(name.startswith("gpuready.nvidia/") for name in objects.annotations_of(item))
+        ]
+        return {
+            "record": read_record(api),
+            "objects": made,
+            "has_own_nfd": any("/nodefeaturediscoveries/" in path for path in made),
+            "marked": marked,
+            "crds": applied_crds(api) if self.wants_crds else [],
+        }

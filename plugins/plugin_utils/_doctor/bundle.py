@@ -23,6 +23,8 @@ KIND = "gpuready.nvidia/bundle"
 LARGEST = 256 * 2**20  # unpacked
 
 _GZIP = b"\x1f\x8b"
+_BYTES_ONCE_PARSED = {b"{": 200, b"[": 80, b",": 60}
+_MOST_MEMORY = 2**30
 
 
 class _Optional(TypedDict, total=False):
@@ -99,6 +101,10 @@ def _content(path: str) -> bytes:
         raise unusable(path, f"It can't be read: {problem.strerror}.") from None
     if len(content) > LARGEST:
         raise unusable(path, f"It holds more than {LARGEST // 2**20} MiB, the most that is read.")
+    if sum(content.count(mark) * size for mark, size in _BYTES_ONCE_PARSED.items()) > _MOST_MEMORY:
+        raise unusable(
+            path, "It has so many values that they would take more than 1 GiB of memory, the most that is used."
+        )
     return content
 
 

@@ -1,15 +1,21 @@
-"""The consents that several steps share."""
+"""The consents that several steps share, and finding all that a run needs."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Final
 
 from ...module_utils._core.codes import Code
-from ...module_utils._core.findings import Failure, error
+from ...module_utils._core.findings import Failure, Finding, error
 from ...module_utils._host.probe.snapshot import Host
+from .model import Observed
+from .settings import overridden
 from .settings_type import Settings
 
 REPAIR: Final = "gpuready_allow_repair"
+_VARIABLE = re.compile(r"\b(?:gpuready|gpu_operator)_allow_\w+")
 
 
 def containers_with_gpus(host: Host) -> list[str]:
@@ -28,3 +34,34 @@ def check_reload(name: str, host: Host, settings: Settings, step: str) -> None:
 def may_repair(settings: Settings) -> bool:
     """Consent to replace a driver covers repairing it."""
     return bool(settings[REPAIR] or settings["gpuready_allow_driver_replace"])
+
+
+def asked_for(findings: list[Finding]) -> Iterator[tuple[str, str]]:
+    """Each consent that a refusal or a due reboot names, with the host that needs it, or `cluster`."""
+    for finding in findings:
+        is_blocking = finding["severity"] == "error" or finding["code"] == Code.REBOOT_DUE
+        for variable in _VARIABLE.findall(finding["remedy"])[:1] if is_blocking else []:
+            yield from ((variable, subject) for subject in finding.get("subjects", [finding["subject"]]))
+
+
+def _granting(observed: Observed, consents: set[tuple[str, str]]) -> Observed:
+    hosts = {member.name for member in observed.members}
+
+    def granted(settings: Settings, host: str | None) -> Settings:
+        own = {variable: True for variable, subject in consents if subject == host or subject not in hosts}
+        return overridden(settings, own) if own else settings
+
+    members = [replace(member, settings=granted(member.settings, member.name)) for member in observed.members]
+    return replace(observed, members=members, settings=granted(observed.settings, None))
+
+
+def further_refusals(
+    findings: list[Finding], observed: Observed, plan: Callable[[Observed], list[Finding]]
+) -> list[Finding]:
+    """A plan stops at its first refusal. These are the ones that would follow as each consent is given."""
+    consents: set[tuple[str, str]] = set()
+    further: list[Finding] = []
+    while new := set(asked_for([*findings, *further])) - consents:
+        consents |= new
+        further += [finding for finding in plan(_granting(observed, consents)) if set(asked_for([finding])) - consents]
+    return further

@@ -6,30 +6,24 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ...module_utils._cluster.rules import gpu_cluster
-from ...module_utils._cluster.summary import Node
+from ...module_utils._cluster.summary import Node, Summary
 from ...module_utils._core.codes import Code
-from ...module_utils._core.findings import Finding, error, errors, warning
+from ...module_utils._core.findings import Failure, Finding, error, errors, names, warning
 from ...module_utils._host.rules.rollout import unfinished
 from ...module_utils._nvidia.distributions import DISTRIBUTIONS, engine_of_node
-from ...module_utils._operator.olm import GPU_OPERATOR
 from .._data import at
-from . import cluster, host, ownership, rollout
+from . import host, rollout
+from .delivery import Delivery, Unmanaged
 from .membership import nodes_of, short_name, with_nodes_for_hosts, with_vm_hosts_marked
-from .model import PARTS, HostPlan, Member, Observed, Owners, Plan
-from .operator.context import names
-from .operator.plan import OperatorPlan, malformed
+from .model import HostPlan, Member, Observed, Owners, Plan
+from .operator.delivery import OperatorDelivery, interrupted_repair
+from .operator.plan import malformed
 
 HOSTS_LEFT_BEHIND = error(
     Code.HOST_NOT_PREPARED,
     "cluster",
     cause="Now that the operator is in place, some hosts have steps that the first plan couldn't foresee.",
     remedy="Run again.",
-)
-_REPAIR_CUT_OFF = error(
-    Code.OWNER_CONFLICT,
-    "cluster",
-    cause="A repair was cut off, and without its ClusterPolicy nobody can tell who supplies the drivers.",
-    remedy="Run again with the tag gpu_operator.",
 )
 
 
@@ -115,18 +109,8 @@ def _nodes(observed: Observed) -> dict[str, str]:
     return {**observed.nodes, **(nodes_of(unplaced, observed.cluster["nodes"]) if observed.cluster else {})}
 
 
-def _refused(play: list[str], parts: Collection[str], skipped: Collection[str], findings: list[Finding]) -> Plan:
-    return {
-        "members": play,
-        "parts": list(parts),
-        "skipped_parts": list(skipped),
-        "hosts": {},
-        "cluster": None,
-        "batches": [],
-        "hosts_pending": False,
-        "refused": True,
-        "findings": findings,
-    }
+def refused(findings: list[Finding]) -> Plan:
+    return {"hosts": {}, "cluster": None, "batches": [], "hosts_pending": False, "refused": True, "findings": findings}
 
 
 def batches(observed: Observed, nodes: dict[str, str], chosen: Collection[str]) -> list[list[str]]:
@@ -138,13 +122,14 @@ def batches(observed: Observed, nodes: dict[str, str], chosen: Collection[str]) 
         return bool(has_admin or (node and node["is_control_plane"]))
 
     changing = [member for member in observed.members if member.name in chosen]
-    workers, servers = ([name.name for name in changing if is_server(name) is wanted] for wanted in (False, True))
+    workers, servers = ([member.name for member in changing if is_server(member) is wanted] for wanted in (False, True))
     return rollout.batches(workers, servers, observed.settings["gpuready_batch_size"])
 
 
 def _hosts(
-    observed: Observed, nodes: dict[str, str], owners: dict[str, Owners], parts: Collection[str]
+    observed: Observed, nodes: dict[str, str], delivery: Delivery | None
 ) -> tuple[dict[str, HostPlan], list[Finding]]:
+    owners, versions = (delivery.owners(), delivery.driver_versions()) if delivery else ({}, {})
     alone = Owners("operator" if observed.settings["gpuready_toolkit_owner"] == "operator" else "host")
     known = {node["name"]: node for node in observed.cluster["nodes"]} if observed.cluster else {}
     immutables = {short_name(name): node["immutable"] for name, node in known.items() if node["immutable"]}
@@ -153,8 +138,10 @@ def _hosts(
         node = nodes.get(member.name)
         seen = _as_the_cluster_sees(member, known.get(node or ""), immutables) if known else member
         hosts[member.name], host_findings = host.plan(
-            seen, owners.get(node or "", alone), node, parts, defers_optional=observed.is_upgrade
+            seen, owners.get(node or "", alone), node, observed.scope.chosen, defers_optional=observed.scope.is_upgrade
         )
+        if node in versions:
+            hosts[member.name]["driver"] = versions[node]
         findings += observed.failures.get(member.name, host_findings)
     return hosts, findings
 
@@ -162,66 +149,55 @@ def _hosts(
 def _fingerprints(members: dict[str, Member], hosts: dict[str, HostPlan]) -> dict[str, str]:
     planned = {node: hosts[member.name] for node, member in members.items()}
     return {
-        node: "" if owners["steps"] else host.fingerprint(members[node], Owners(**owners["owners"]))
-        for node, owners in planned.items()
-        if not owners["refusals"] and not owners["reboot_due"]
+        node: "" if host_plan["steps"] else host.fingerprint(members[node], Owners(**host_plan["owners"]))
+        for node, host_plan in planned.items()
+        if not host_plan["refusals"] and not host_plan["reboot_due"]
     }
 
 
-def plan(given: Observed, parts: Collection[str] = PARTS, skipped: Collection[str] = ()) -> Plan:
-    """The `skipped` parts are decided like the others, so that tags change no owner, but they get no steps."""
-    play = [member.name for member in given.members]
-    faults = malformed(given) if "operator" in parts else []
-    if errors(given.findings) or faults:
-        return _refused(play, parts, skipped, [*given.findings, *given.file_faults, *faults])
+def _delivery(observed: Observed, cluster: Summary, members: dict[str, Member]) -> Delivery:
+    return (OperatorDelivery if "operator" in observed.scope.parts else Unmanaged)(observed, cluster, members)
+
+
+def _check(observed: Observed) -> None:
+    """What no decision can rest on."""
+    has_operator = "operator" in observed.scope.parts
+    faults = malformed(observed) if has_operator else []
+    if errors(observed.findings) or faults:
+        raise Failure(*observed.file_faults, *faults)
     # A host role alone may prepare a GPUCluster's hosts, unless NVIDIADrivers serve them.
-    if (name := at(given.cluster, "gpu_cluster")) and (
-        "operator" in parts or at(given.cluster, "gpu_cluster_has_drivers")
+    if (name := at(observed.cluster, "gpu_cluster")) and (
+        has_operator or at(observed.cluster, "gpu_cluster_has_drivers")
     ):
-        return _refused(play, parts, skipped, [*given.findings, gpu_cluster.refusal(name)])
-    is_installed = given.release or at(given.installed, f"openshift.packages.{GPU_OPERATOR}.subscription")
-    if given.cluster and not given.cluster["operator"] and given.installed.get("has_saved_policy") and is_installed:
-        if "operator" in skipped:
-            return _refused(play, parts, skipped, [_REPAIR_CUT_OFF])
-        restoring = cluster.restoring(given, play[0])
-        return {**_refused(play, parts, skipped, given.findings), "refused": False, "cluster": restoring}
-    observed = with_nodes_for_hosts(with_vm_hosts_marked(given))
-    observed = replace(observed, left_out=frozenset(PARTS) - (set(parts) - set(skipped)))
+        raise Failure(gpu_cluster.refusal(name))
+
+
+def plan(given: Observed) -> Plan:
+    try:
+        _check(given)
+        if restoring := interrupted_repair(given):
+            return {**refused(given.findings), "refused": False, "cluster": restoring}
+    except Failure as refusal:
+        return refused([*given.findings, *refusal.findings])
+    observed, parts = with_nodes_for_hosts(with_vm_hosts_marked(given)), given.scope.parts
     nodes = _nodes(observed)
     summary = observed.cluster if nodes or observed.has_unseen_nodes else None
     members = {nodes[member.name]: member for member in observed.members if member.name in nodes}
-    operator = OperatorPlan(observed, summary, members) if summary and "operator" in parts else None
+    delivery = _delivery(observed, summary, members) if summary else None
     findings = [*observed.findings, *observed.file_faults, *_scope_findings(observed, nodes, parts)]
-    findings += operator.findings() if operator else []
+    findings += delivery.findings() if delivery else []
     if errors(findings):
-        return _refused(play, parts, skipped, findings)
+        return refused(findings)
 
-    if operator:
-        owners = {node: operator.owners_of(node) for node in operator.context.node_owners}
-    else:
-        owners = (
-            ownership.by_node(observed, summary, members, ownership.decide(observed, summary, members, None))
-            if summary
-            else {}
-        )
-    hosts, of_hosts = _hosts(observed, nodes, owners, [part for part in parts if part not in skipped])
+    hosts, of_hosts = _hosts(observed, nodes, delivery)
     # After the hosts' plans, whose findings may say why: a GPU is kept for passthrough, or the host is a Tegra board.
     findings += _without_gpus(observed, parts)
-    fingerprints = _fingerprints(members, hosts)
-    lead = members[next(iter(fingerprints))].name if fingerprints and not given.is_cluster_only else play[0]
     in_cluster = None
-    if operator and "operator" in skipped:
-        has_driver_work = any("driver" in host_plan["work"] for host_plan in hosts.values())
-        in_cluster = cluster.only_holding(operator, lead) if has_driver_work else None
-    elif operator and (fingerprints or observed.has_unseen_nodes):
-        in_cluster, of_cluster = cluster.plan(operator, fingerprints, given.earlier["lead"] if given.earlier else lead)
+    if delivery:
+        changes_drivers = any("driver" in host_plan["work"] for host_plan in hosts.values())
+        in_cluster, of_cluster = delivery.plan(_fingerprints(members, hosts), changes_drivers=changes_drivers)
         findings += of_cluster
-    elif summary and fingerprints:
-        in_cluster = cluster.without_operator(summary, owners[next(iter(fingerprints))], lead)
     return {
-        "members": play,
-        "parts": list(parts),
-        "skipped_parts": list(skipped),
         "hosts": hosts,
         "cluster": in_cluster,
         "batches": batches(observed, nodes, {name for name, host_plan in hosts.items() if host_plan["steps"]}),

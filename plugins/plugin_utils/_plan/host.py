@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
+from typing import Any
 
 from ...module_utils._core.codes import Code
 from ...module_utils._core.findings import Failure, Finding, error, errors
@@ -13,6 +14,7 @@ from ...module_utils._host.probe.snapshot import Host
 from ...module_utils._host.rules import runtime as diagnosis
 from ...module_utils._host.runtime.model import HANDLER, OPERATORS_TOOLKIT
 from ...module_utils._nvidia.distributions import IMMUTABLES
+from .._data import at
 from . import runtime, toolkit
 from .driver import plan as driver
 from .model import ROLES, UPGRADE, HostPlan, Member, Owners, Part
@@ -132,6 +134,13 @@ def _standing(member: Member, node: str | None, role_plans: dict[str, Part], nee
     ]
 
 
+def _driver_version(member: Member, work: dict[str, Any] | None) -> str | None:
+    request = at(work, "packages.request", default={})
+    if request.get("part") == "driver" and request["version"]:
+        return str(request["version"])
+    return member.snapshot["driver"]["version"] if member.snapshot else None
+
+
 def is_refused(member: Member, owners: Owners) -> bool:
     """Of a host that is a node."""
     return bool(plan(member, owners, member.name, ROLES)[0]["refusals"])
@@ -173,6 +182,7 @@ def plan(
     planned: HostPlan = {
         "has_gpu": member.has_gpu,
         "node": node,
+        "driver": _driver_version(member, own["driver"].work if "driver" in own else None),
         "steps": [step for role_plan in own.values() for step in role_plan.steps],
         "refusals": refusals,
         "reboot_due": not refusals and any(role_plans[part].reboot_due for part in role_plans.keys() - may_wait),

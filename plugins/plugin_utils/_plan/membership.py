@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...module_utils._cluster.stages import is_for_containers
 from ...module_utils._cluster.summary import Node
 from ...module_utils._core.codes import Code
-from ...module_utils._core.findings import error
+from ...module_utils._core.findings import Finding, error, warning
 from .._data import at
 from .model import Member, Observed
 from .operator.driver_labels import is_left_out
@@ -65,7 +65,7 @@ def with_nodes_for_hosts(observed: Observed) -> Observed:
         cause, remedy = "No Node has this host's name.", "Without host access, name each host as its Node is named."
         return replace(member, findings=[error(Code.NODE_NOT_IN_CLUSTER, member.name, cause=cause, remedy=remedy)])
 
-    if observed.is_cluster_only:
+    if observed.scope.is_cluster_only:
         # While no GPU node is known, the settings of a host count as the run's.
         own = {name: value for name, value in observed.members[0].settings.items() if not is_for_the_whole_run(name)}
         everyone = (
@@ -111,7 +111,7 @@ def nodes_of(members: Iterable[Member], nodes: list[Node]) -> dict[str, str]:
 
 def expected_gpus(observed: Observed, nodes: list[Node]) -> dict[str, int]:
     """The user's number for each Node that stands for its host. In a cluster-only run, one for all that have had GPUs."""
-    if observed.is_cluster_only:
+    if observed.scope.is_cluster_only:
         with_gpus = (node["name"] for node in nodes if node["has_gpu"] or node["gpu_counts"]["has_vanished"])
         asked = dict.fromkeys(
             with_gpus, (observed.members[0] if observed.members else observed).settings.get("gpuready_expected_gpus")
@@ -133,3 +133,30 @@ def with_vm_hosts_marked(observed: Observed) -> Observed:
         for member in observed.members
     ]
     return replace(observed, members=members)
+
+
+def without_aliases(members: list[Member]) -> tuple[list[Member], dict[str, str], list[Finding]]:
+    """Each machine under its first name, and that name by each of its others. Containers can share a boot id."""
+    first_seen: dict[object, Member] = {}
+    aliases, findings = {}, []
+    for member in members:
+        machine = member.snapshot["machine"] if member.snapshot else None
+        identity = (machine["boot_id"], machine["machine_id"]) if machine and machine["boot_id"] else member.name
+        if (first := first_seen.setdefault(identity, member)) is member:
+            continue
+        aliases[member.name] = first.name
+        if not member.has_gpu:
+            continue
+        cause, remedy = f"It is the same machine as {first.name}", "Keep one of the two names in the inventory."
+        own, firsts = (
+            {name: value for name, value in settings.items() if not is_for_the_whole_run(name)}
+            for settings in (member.settings, first.settings)
+        )
+        if differing := [name for name in own if own[name] != firsts[name]]:
+            cause += ", with other settings."
+            findings.append(error(Code.HOST_DUPLICATE, member.name, cause=cause, remedy=remedy, evidence=differing))
+        else:
+            findings.append(
+                warning(Code.HOST_DUPLICATE, member.name, cause=f"{cause}, which stands for both.", remedy=remedy)
+            )
+    return list(first_seen.values()), aliases, findings

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...module_utils._core import formats
+from ...module_utils._operator.olm import ApproveInstalls
 from .._data import at
 from . import ownership
 from .model import Observed, Plan
@@ -33,8 +34,8 @@ def _driver_tags(observed: Observed, plan: Plan, *, is_precompiled: bool) -> set
     return images or {"SYSTEM"}
 
 
-def _images(observed: Observed, plan: Plan, named: list[list[str]]) -> Iterator[str]:
-    is_precompiled = bool(at(plan, "cluster.work.check_chart.release_values.driver.usePrecompiled"))
+def _images(observed: Observed, plan: Plan, named: Sequence[Sequence[str]]) -> Iterator[str]:
+    is_precompiled = bool(at(plan, "cluster.chart.release_values.driver.usePrecompiled"))
     tags = _driver_tags(observed, plan, is_precompiled=is_precompiled)
     drivers = [image for section, image in named if section == "driver" and "driver-manager" not in image]
     for section, image in named:
@@ -74,8 +75,9 @@ def _packages(plan: Plan) -> list[dict[str, Any]]:
     return list(entries.values())
 
 
-def make(observed: Observed, plan: Plan, images: list[list[str]]) -> dict[str, Any]:
-    chart, registry = at(plan, "cluster.work.check_chart"), observed.settings["gpu_operator_registry"]
+def make(observed: Observed, plan: Plan, images: Sequence[Sequence[str]]) -> dict[str, Any]:
+    chart, registry = at(plan, "cluster.chart"), observed.settings["gpu_operator_registry"]
+    steps = at(plan, "cluster.steps", default=[])
     return {
         "format": formats.MIRROR_LIST.version,
         "images": [_copy(image, registry) for image in sorted(set(_images(observed, plan, images)))],
@@ -87,6 +89,8 @@ def make(observed: Observed, plan: Plan, images: list[list[str]]) -> dict[str, A
         ]
         if chart
         else [],
-        "operators": [install["csv"] for install in at(plan, "cluster.work.approve.installs", default=[])],
+        "operators": [
+            install["csv"] for step in steps if isinstance(step, ApproveInstalls) for install in step.installs
+        ],
         "packages": _packages(plan),
     }

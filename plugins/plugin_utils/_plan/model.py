@@ -1,7 +1,8 @@
-"""What a plan is made from, and what it is. Task files read the plan, so it is plain data."""
+"""What a plan is made from, and what it is. Task files read a host's plan, so that is plain data."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -10,9 +11,11 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._host.probe import pci
 from ...module_utils._host.probe.snapshot import Host
 from ...module_utils._host.runtime.model import HANDLER
-from ...module_utils._operator.helm import CHART, Release
+from ...module_utils._kube.steps import Result, Step
+from ...module_utils._operator.helm import CHART, Chart, Release
 from ...module_utils._operator.installed import Installed
 from ...module_utils._operator.olm import GPU_OPERATOR
+from ...module_utils._operator.release import HelmUpgrade
 from .._data import at
 from .settings_type import Settings
 
@@ -53,23 +56,43 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """How much of the work, and of the fleet, a run covers."""
+
+    parts: Sequence[str] = PARTS
+    skipped: Sequence[str] = ()  # by tags. They are decided like the others, so that tags change no owner
+    is_partial: bool = False  # the play leaves out some of the inventory
+    has_limit: bool = False
+    is_cluster_only: bool = False  # the one member is the controller, which stands for every node
+    is_upgrade: bool = False
+
+    @property
+    def chosen(self) -> list[str]:
+        return [part for part in self.parts if part not in self.skipped]
+
+    @property
+    def left_out(self) -> frozenset[str]:
+        return frozenset(PARTS).difference(self.chosen)
+
+
+@dataclass(frozen=True)
 class Observed:
     members: list[Member]
     settings: Settings
+    scope: Scope = Scope()
     cluster: Summary | None = None
     installed: Installed = field(default_factory=Installed)
     texts: dict[str, str] = field(default_factory=dict)  # of the files that settings name, by setting
     file_faults: list[Finding] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # of the run as a whole
-    is_partial: bool = False  # the play leaves out some of the inventory
     nodes: dict[str, str] = field(default_factory=dict)  # each host's Node, where an earlier plan has settled that
     failures: dict[str, list[Finding]] = field(default_factory=dict)  # of the hosts whose change failed
-    has_limit: bool = False
-    left_out: frozenset[str] = frozenset()  # the parts that this run doesn't change
-    is_cluster_only: bool = False  # the one member is the controller, which stands for every node
-    is_upgrade: bool = False
     new_owners: Owners | None = None  # what an upgrade has an existing operator supply from now on
     earlier: ClusterPlan | None = None  # the round that this run has just carried out
+
+    @property
+    def has_just_run_helm(self) -> bool:
+        return bool(self.earlier and any(isinstance(step, HelmUpgrade) for step in self.earlier["steps"]))
 
     @property
     def release(self) -> Release | None:
@@ -87,7 +110,7 @@ class Observed:
     @property
     def has_unseen_nodes(self) -> bool:
         """Whether only NFD can tell which of the run's nodes have GPUs."""
-        return self.is_cluster_only or any(member.is_node_only for member in self.members)
+        return self.scope.is_cluster_only or any(member.is_node_only for member in self.members)
 
 
 @dataclass(frozen=True)
@@ -118,6 +141,7 @@ class Part:
 class HostPlan(TypedDict):
     has_gpu: bool
     node: str | None
+    driver: str | None  # the version that it is to have, or its branch
     steps: list[str]
     refusals: list[str]
     reboot_due: bool
@@ -126,42 +150,20 @@ class HostPlan(TypedDict):
     parts: list[str]
 
 
-class Batch(TypedDict):
-    """Nodes that change their layout together."""
-
-    nodes: dict[str, dict[str, Any]]  # the patch of each one's metadata
-    resources: dict[str, dict[str, int]]
-
-
 class ClusterPlan(TypedDict):
-    """One round. What comes after an install depends on what that brings, so the cluster is looked at again."""
+    """One round. What comes after an install depends on what that brings, so such a round ends with PlanAgain."""
 
-    lead: str  # the host under whose name its tasks run
-    steps: list[str]  # of this round and, as far as they can be foreseen, of the later ones
-    namespace: str
-    create: list[dict[str, Any]]
-    work: dict[str, dict[str, Any]]  # the arguments of the module _operator, by step
-    helm: dict[str, Any] | None
-    nfd_release: str | None  # whose Node Feature Discovery to wait for
-    repairs: list[str]  # steps to try, in order, if the nodes are stuck
-    settle: list[str]  # nodes whose drivers must have come to rest before the next round
-    layouts: list[Batch]
-    wait_for: list[str]
-    resources: dict[str, dict[str, int]]
-    prove: dict[str, str]  # node: the fingerprint to record
-    timeout: int
-    test_image: str | None
-    is_installing: bool  # the nodes are left to a later round
-    is_last: bool
+    steps: list[Step[Result]]
+    before_hosts: list[Step[Result]]  # those of them that can't wait until the hosts have changed
+    wait_for: list[str]  # nodes, in this round or a later one
+    prove: list[str]
+    chart: Chart | None  # to render before anything is changed
     is_first_install: bool  # there was no operator when the run began
     in_service: list[str]  # the nodes that offered GPUs when the run began
-    rounds: list[list[str]]  # the steps of those before
+    rounds: list[list[str]]  # the descriptions of those before
 
 
 class Plan(TypedDict):
-    parts: list[str]
-    skipped_parts: list[str]  # those of them that tags leave out
-    members: list[str]  # the play's hosts, which in a cluster-only run aren't the keys of `hosts`
     hosts: dict[str, HostPlan]
     cluster: ClusterPlan | None
     batches: list[list[str]]  # the hosts that have steps, in the order in which they change

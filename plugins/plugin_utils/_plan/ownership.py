@@ -140,7 +140,9 @@ def _new_operator_has_driver(observed: Observed, nodes: list[Node], members: dic
         return True
     # A driver pod could fight the driver of a node that this run can't see.
     has_seen_all = observed.has_unseen_nodes or (
-        not observed.is_partial and len(nodes) == len(members) and all(member.snapshot for member in observed.members)
+        not observed.scope.is_partial
+        and len(nodes) == len(members)
+        and all(member.snapshot for member in observed.members)
     )
     has_sound_pools = (
         len(systems_of(nodes, members, version)) == 1 or numbers(version) >= releases.FIRST_WITH_SOUND_POOLS

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils._core.codes import Code
 from ...module_utils._core.findings import Failure, error
-from .._plan import toolkit
 from .._plan.model import CONTROLLER, Observed
 from .._plan.operator.by_helm import is_local
-from .._plan.settings import defaults
-
-_OPENSHIFTS_NAMESPACE = "nvidia-gpu-operator"  # only there does the operator set up its monitoring
+from .state import Access
 
 
 def _control_plane(observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str]) -> str | None:
@@ -46,40 +42,20 @@ def _on(delegate: str, path: str) -> str:
     return os.path.abspath(os.path.expanduser(path)) if delegate == CONTROLLER else path
 
 
+def local_chart(observed: Observed) -> str | None:
+    chart, delegate = observed.settings["gpu_operator_chart"], observed.settings["gpuready_cluster_delegate"]
+    return _on(delegate, chart) if _is_path(chart, delegate) else None
+
+
 def locate(
     observed: Observed, inventory: Iterable[str], address_of: Callable[[str], str], *, even_without_gpus: bool = False
-) -> dict[str, Any]:
+) -> Access | None:
     settings = observed.settings
-    delegate, given = settings["gpuready_cluster_delegate"], settings["gpuready_kubeconfig"]
-    wanted = not given and (
-        even_without_gpus or any(member.has_gpu or member.is_node_only for member in observed.members)
-    )
-    control_plane = _control_plane(observed, inventory, address_of) if wanted else None
-    admin = next(
-        (
-            member.snapshot["kubernetes"]["admin_kubeconfig"]
-            for member in observed.members
-            if member.name == control_plane and member.snapshot
-        ),
-        None,
-    )
-    chart, namespace = settings["gpu_operator_chart"], settings["gpu_operator_namespace"]
-    return {
-        "wants_class": settings["nvidia_runtime_create_class"],
-        "wants_crds": settings["gpu_uninstall_crds"],
-        "delegate": delegate,
-        "control_plane": control_plane,
-        "kubeconfig": _on(delegate, given) if given else admin,
-        "context": settings["gpuready_context"],
-        "namespace": namespace,
-        "release_name": settings["gpu_operator_release_name"],
-        "openshift_namespace": _OPENSHIFTS_NAMESPACE
-        if namespace == defaults()["gpu_operator_namespace"]
-        else namespace,
-        "may_move_drivers": bool(
-            settings["gpu_operator_drivers"] or settings["gpu_operator_values"] or settings["gpu_operator_values_files"]
-        ),
-        "may_isolate": toolkit.owners_to_isolate(observed.members),
-        "writes_mirror_list": bool(settings["gpuready_mirror_list"]),
-        "local_chart": _on(delegate, chart) if _is_path(chart, delegate) else None,
-    }
+    delegate, context = settings["gpuready_cluster_delegate"], settings["gpuready_context"]
+    if given := settings["gpuready_kubeconfig"]:
+        return Access(delegate, None, _on(delegate, given), context)
+    is_wanted = even_without_gpus or any(member.has_gpu or member.is_node_only for member in observed.members)
+    if not (control_plane := _control_plane(observed, inventory, address_of) if is_wanted else None):
+        return None
+    snapshot = next((member.snapshot for member in observed.members if member.name == control_plane), None)
+    return Access(delegate, control_plane, snapshot["kubernetes"]["admin_kubeconfig"] if snapshot else None, context)

@@ -2,53 +2,100 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
 from ...module_utils._core.codes import Code
-from ...module_utils._core.findings import Failure, error
+from ...module_utils._core.files import disk_full
+from ...module_utils._core.findings import Failure, Finding, error, errors
+from .._data import plain
+from . import output
+from .store import Store
+
+Variables = dict[str, Any]
 
 
 class Action(ActionBase):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {}
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    @cached_property
+    def store(self) -> Store:
+        return Store.of_playbook()
+
+    def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
         raise NotImplementedError
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def failed(self, findings: list[Finding], variables: Variables) -> dict[str, Any]:
+        """Ansible prints a failed result up to three times, so it has only the codes."""
+        shown = output.show(output.finding_lines(findings))
+        return {**shown, "failed": True, "msg": f"{output.codes(errors(findings))}: see above."}
+
+    def _arguments(self) -> dict[str, Any]:
+        return dict(plain(self.validate_argument_spec(self.ARGUMENTS)[1]))
+
+    def run(self, tmp: str | None = None, task_vars: Variables | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        arguments = self.validate_argument_spec(self.ARGUMENTS)[1]
         try:
-            return {"changed": False, **self.act(arguments, task_vars or {})}
+            return {"changed": False, **self.act(self._arguments(), task_vars or {})}
         except Failure as failure:
-            return failure.result()
+            return self.failed(plain(failure.findings), task_vars or {})
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
-    def call_quietly(self, module: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    def run_quietly(self, module: str, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
         """Run a module whose arguments or answer may hold secrets, which -vvv and the host's syslog would show."""
         context = self._connection._play_context
         settings = (self._task.no_log, context.no_log)
         self._task.no_log = context.no_log = True
         try:
-            result: dict[str, Any] = self._execute_module(module, arguments, task_vars=variables)
+            return dict(self._execute_module(module, arguments, task_vars=variables))
         finally:
             self._task.no_log, context.no_log = settings
-        if result.get("failed"):
-            remedy = "Check that the task runs as root, on Python 3.9 or later."
-            unexpected = error(Code.MODULE_FAILED, module, cause=str(result.get("msg")), remedy=remedy)
-            raise Failure(*result.get("findings") or [unexpected])
+
+    def call_quietly(self, module: str, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
+        return checked(module, self.run_quietly(module, arguments, variables))
+
+
+def checked(module: str, result: dict[str, Any]) -> dict[str, Any]:
+    if not result.get("failed"):
         return result
+    said = [str(result.get(name) or "")[-2000:] for name in ("module_stdout", "module_stderr")]
+    if "no space left on device" in " ".join([*said, str(result.get("msg"))]).lower():
+        raise Failure(*result.get("findings") or [disk_full("host", *said)])
+    remedy = "Check that the task runs as root, on Python 3.9 or later."
+    unexpected = error(Code.MODULE_FAILED, module, cause=str(result.get("msg")), remedy=remedy, evidence=said[1:])
+    raise Failure(*result.get("findings") or [unexpected])
 
 
 class ControllerAction(Action):
-    """An action that only computes, and so works for a host that can't be reached."""
+    """One that works for a host that can't be reached."""
 
     _requires_connection = False
 
-    def show(self, lines: list[str]) -> dict[str, Any]:
-        """Print lines as they are, which a result can't. They are in the result too, for callback plugins."""
-        Display().display("\n".join(["", *lines, ""]))
-        return {"lines": lines}
+
+class HostAction(Action):
+    """One whose failure is its host's. Where a table is to come, that prints the findings."""
+
+    def failed(self, findings: list[Finding], variables: Variables) -> dict[str, Any]:
+        name = plain(variables["inventory_hostname"])
+        findings = [{**finding, "subject": name, "subjects": [name]} for finding in findings]
+        if not self.store.schedule().awaits_table:
+            return super().failed(findings, variables)
+        with self.store.changing_host(name) as host:
+            host.failures += findings
+        return {"failed": True, "is_recorded": True, "msg": f"{output.codes(findings)}: see the table below."}
+
+    def run(self, tmp: str | None = None, task_vars: Variables | None = None) -> dict[str, Any]:
+        try:
+            return super().run(tmp, task_vars)
+        except AnsibleConnectionFailure as problem:
+            if not self.store.schedule().awaits_table:
+                raise
+            # As a failure, which a rescue sees. Ansible would end the run if it lost a whole batch.
+            cause, remedy = "The connection to the host was lost.", "Bring it back, and run again."
+            lost = error(Code.HOST_UNREACHABLE, "host", cause=cause, remedy=remedy, evidence=[problem.message])
+            return self.failed([lost], task_vars or {})

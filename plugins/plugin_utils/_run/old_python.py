@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 import shlex
+from typing import Any
+
+from ansible.plugins.action import ActionBase
 
 from ...module_utils._core.codes import Code
 from ...module_utils._core.findings import Finding, error
@@ -39,3 +42,12 @@ def diagnose(answer: str, host: str) -> Finding | None:
         cause=cause,
         remedy=f"{remedy}. If ansible_python_interpreter is set, name the new one.",
     )
+
+
+def diagnose_host(action: ActionBase, variables: dict[str, Any], result: dict[str, Any]) -> Finding | None:
+    """Only where no module could start."""
+    if not result.get("failed") or "module_stderr" not in result:
+        return None
+    named = action._templar.template(variables.get("ansible_python_interpreter", ""))
+    answer = action._low_level_execute_command(question(named), sudoable=False)["stdout"]
+    return diagnose(answer, variables["inventory_hostname"])

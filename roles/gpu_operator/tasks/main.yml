@@ -4,13 +4,11 @@
     name: gpuready.nvidia.gpu_plan
     rolespec_validate: false
   vars:
-    __gpu_plan_parts: [operator]
+    __gpu_plan_run: gpu_operator
 
 - name: Carry it out
   ansible.builtin.import_tasks: apply.yml
 
 - name: Fail for what the doctor would
-  gpuready.nvidia._show_results:
-    only_faults: true
+  gpuready.nvidia._report:
   run_once: true
-  when: not ansible_check_mode

@@ -1,30 +1,31 @@
 ---
 - name: Change the host
   become: true
+  vars:
+    __gpu_uninstall_work: "{{ lookup('gpuready.nvidia._run', inventory_hostname).work }}"
   block:
     - name: Remove the handler, before its program
-      gpuready.nvidia._undo_runtime:
-        handler: "{{ __gpu_uninstall_host_work.runtime.handler }}"
-      when: "'runtime' in __gpu_uninstall_host_work"
+      gpuready.nvidia._host_step:
+        step: remove_handler
+        work: "{{ __gpu_uninstall_work.runtime }}"
+      when: "'runtime' in __gpu_uninstall_work"
 
     - name: Remove the toolkit
       gpuready.nvidia._host_step:
         step: remove_toolkit
-        work: "{{ __gpu_uninstall_host_work.toolkit }}"
-      register: __gpu_uninstall_toolkit
-      when: "'toolkit' in __gpu_uninstall_host_work"
+        work: "{{ __gpu_uninstall_work.toolkit }}"
+      when: "'toolkit' in __gpu_uninstall_work"
 
     - name: Remove the driver
       gpuready.nvidia._host_step:
         step: remove_driver
-        work: "{{ __gpu_uninstall_host_work.driver }}"
-      register: __gpu_uninstall_driver
-      when: "'driver' in __gpu_uninstall_host_work"
+        work: "{{ __gpu_uninstall_work.driver }}"
+      when: "'driver' in __gpu_uninstall_work"
 
-    - name: Note that its steps were taken
-      ansible.builtin.set_fact:
-        __gpu_uninstall_is_done: true
+    - name: Record that the host is done
+      gpuready.nvidia._record:
+        progress: done
   rescue:
     - name: Keep the cause for the table
-      gpuready.nvidia._keep_failure:
-      register: __gpu_uninstall_failure
+      gpuready.nvidia._record:
+        progress: failed

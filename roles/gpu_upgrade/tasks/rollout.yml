@@ -1,35 +1,46 @@
 ---
 - name: Make sure of every host before any is changed
-  when: __gpu_upgrade_moves
+  become: true
   block:
-    - name: Download the new packages, and secure the old ones
+    - name: Download the new packages, and keep the old ones
       gpuready.nvidia._host_step:
         step: stage
         work: "{{ __gpu_upgrade_way.on_host }}"
-      become: true
-      register: __gpu_upgrade_staged
+      when: __gpu_upgrade_way is truthy
   rescue:
     - name: Keep the cause for the table
-      gpuready.nvidia._keep_failure:
-      register: __gpu_plan_failure
-
-- name: See whether all can go
-  ansible.builtin.import_tasks: take_stock.yml
+      gpuready.nvidia._record:
+        progress: failed
 
 - name: Enable the operator's driver and toolkit
-  ansible.builtin.include_tasks: open.yml
-  when: __gpu_upgrade_plan.opens and not __gpu_upgrade_stock.is_stopped
+  ansible.builtin.include_tasks: enable_operator.yml
+  when: lookup('gpuready.nvidia._run').before_hosts is truthy and not lookup('gpuready.nvidia._run').is_stopped
 
 - name: Upgrade one host, then the others in batches
-  ansible.builtin.include_tasks: batch.yml
-  loop: "{{ __gpu_upgrade_plan.batches }}"
-  loop_control:
-    loop_var: __gpu_upgrade_batch
+  ansible.builtin.import_tasks: ../../gpu_plan/tasks/batches.yml
+
+- name: Delete what was downloaded for a host that wasn't changed
+  gpuready.nvidia._host_step:
+    step: unstage
+    work: "{{ __gpu_upgrade_way.on_host }}"
+  become: true
+  when: __gpu_upgrade_way is truthy and lookup('gpuready.nvidia._run', inventory_hostname).progress in ['waiting', 'begun']
+  failed_when: false
 
 - name: Decide again, from the fleet as it now is
-  ansible.builtin.include_tasks: look_again.yml
-  when: __gpu_upgrade_plan.moves is truthy
+  ansible.builtin.import_role:
+    name: gpuready.nvidia.gpu_plan
+    tasks_from: plan_again
+    rolespec_validate: false
+  when: lookup('gpuready.nvidia._run').batches is truthy
 
 - name: Upgrade the operator
-  ansible.builtin.include_tasks: operator.yml
-  when: __gpu_plan_fleet.cluster.steps | default([]) is truthy and not (__gpu_upgrade_stock.is_stopped or __gpu_plan_fleet.refused)
+  gpuready.nvidia._cluster:
+    stage: after_hosts
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
+  when: inventory_hostname in lookup('gpuready.nvidia._run').after_hosts
+
+- name: See which drivers that has brought
+  gpuready.nvidia._examine:
+  become: true
+  when: inventory_hostname in lookup('gpuready.nvidia._run').after_hosts

@@ -1,14 +1,14 @@
 ---
 # A rollback takes the same steps, and so is verified as strictly.
-- name: Take the node out of service
-  ansible.builtin.include_tasks: "{{ __gpu_upgrade_for_node }}"
-  vars:
-    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/cordon_and_evict.yml"
+- name: Cordon the node, evict its GPU pods, and pause the operator's
+  gpuready.nvidia._node_step:
+    step: cordon_and_evict
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
   when: __gpu_upgrade_way.on_node is truthy
 
-- name: Note that the host is changing
-  ansible.builtin.set_fact:
-    __gpu_upgrade_state: changing
+- name: Record that the host is changing
+  gpuready.nvidia._record:
+    progress: changing
 
 - name: Stop the driver's services, and unload it
   gpuready.nvidia._host_step:
@@ -18,14 +18,16 @@
   register: __gpu_upgrade_unloaded
 
 - name: Evict the other pods before a reboot
-  ansible.builtin.include_tasks: "{{ __gpu_upgrade_for_node }}"
-  vars:
-    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/drain.yml"
+  gpuready.nvidia._node_step:
+    step: drain
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
   when: __gpu_upgrade_way.on_node is truthy and __gpu_upgrade_unloaded.needs_reboot
 
 - name: Leave the container runtime to the operator's toolkit
-  gpuready.nvidia._undo_runtime:
-    handler: "{{ __gpu_upgrade_way.owners.handler }}"
+  gpuready.nvidia._host_step:
+    step: remove_handler
+    work:
+      handler: "{{ __gpu_upgrade_way.owners.handler }}"
   become: true
   when: __gpu_upgrade_way.drops_handler
 
@@ -52,27 +54,65 @@
   become: true
   when: __gpu_upgrade_way.loads
 
-- name: Configure the rest of the host
-  ansible.builtin.import_tasks: settle.yml
+- name: Plan the rest of the host as site would
+  gpuready.nvidia._examine:
+    then: plan
+  become: true
 
-- name: Prove the node
-  ansible.builtin.include_tasks: "{{ __gpu_upgrade_for_node }}"
-  vars:
-    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/prove.yml"
+- name: Set the driver up
+  ansible.builtin.import_role:
+    name: gpuready.nvidia.nvidia_driver
+    tasks_from: apply
+    rolespec_validate: false
+
+- name: Set the Container Toolkit up
+  ansible.builtin.import_role:
+    name: gpuready.nvidia.nvidia_container_toolkit
+    tasks_from: apply
+    rolespec_validate: false
+
+- name: Configure the container runtime
+  ansible.builtin.import_role:
+    name: gpuready.nvidia.nvidia_runtime
+    tasks_from: apply
+    rolespec_validate: false
+
+- name: Keep pods working until the operator's toolkit is off everywhere
+  gpuready.nvidia._host_step:
+    step: link_hook
+    work: "{{ __gpu_upgrade_way.on_host }}"
+  become: true
+  when: __gpu_upgrade_way.links_hook
+
+- name: Verify the host
+  gpuready.nvidia._examine:
+    then: verify
+  become: true
+
+- name: Let the operator's pods back, and wait for the node's GPUs
+  gpuready.nvidia._node_step:
+    step: resume_operands
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
   when: __gpu_upgrade_way.on_node is truthy
 
-- name: Drop the host's journal and old packages
+- name: Prove that a pod gets exactly one GPU
+  gpuready.nvidia._node_step:
+    step: prove
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
+  when: __gpu_upgrade_way.on_node is truthy
+
+- name: Delete the host's journal and old packages
   gpuready.nvidia._host_step:
     step: finish
     work: "{{ __gpu_upgrade_way.on_host }}"
   become: true
 
-- name: Put the node back in service
-  ansible.builtin.include_tasks: "{{ __gpu_upgrade_for_node }}"
-  vars:
-    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/cluster/release.yml"
+- name: Uncordon the node, unless someone else had cordoned it
+  gpuready.nvidia._node_step:
+    step: uncordon
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
   when: __gpu_upgrade_way.on_node is truthy
 
-- name: Note that the host is done
-  ansible.builtin.set_fact:
-    __gpu_upgrade_state: "{{ __gpu_upgrade_direction }}"
+- name: Record that the host is done
+  gpuready.nvidia._record:
+    progress: done

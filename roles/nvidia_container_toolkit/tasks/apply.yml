@@ -4,4 +4,4 @@
     file: steps.yml
     apply:
       become: true
-  when: "'toolkit' in __nvidia_container_toolkit_plan.work"
+  when: __nvidia_container_toolkit_work is truthy

@@ -1,3 +1,2 @@
 ---
-__nvidia_container_toolkit_plan: "{{ __gpu_plan_host | default(__gpu_plan_fleet.hosts[inventory_hostname]) }}"
-__nvidia_container_toolkit_work: "{{ __nvidia_container_toolkit_plan.work.toolkit }}"
+__nvidia_container_toolkit_work: "{{ lookup('gpuready.nvidia._run', inventory_hostname).work.toolkit | default({}) }}"

@@ -4,4 +4,4 @@
     file: steps.yml
     apply:
       become: true
-  when: "'driver' in __nvidia_driver_plan.work"
+  when: __nvidia_driver_work is truthy

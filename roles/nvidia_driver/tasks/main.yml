@@ -4,7 +4,7 @@
     name: gpuready.nvidia.gpu_plan
     rolespec_validate: false
   vars:
-    __gpu_plan_parts: [driver]
+    __gpu_plan_run: nvidia_driver
 
 - name: Carry it out
   ansible.builtin.import_tasks: apply.yml

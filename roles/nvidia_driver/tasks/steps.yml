@@ -16,10 +16,11 @@
   loop: "{{ __nvidia_driver_work.files }}"
   loop_control:
     label: "{{ item.path }}"
+  register: __nvidia_driver_files
 
-# Check mode has installed nothing for these to work on.
+# Check mode has installed nothing for these to work on. The playbooks ignore a lost connection until it is reported.
 - name: Bring the driver up
-  when: not ansible_check_mode
+  when: not ansible_check_mode and __nvidia_driver_files is not unreachable
   block:
     - name: Restore the packages' holds
       gpuready.nvidia._host_step:

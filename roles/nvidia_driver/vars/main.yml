@@ -1,6 +1,5 @@
 ---
-__nvidia_driver_plan: "{{ __gpu_plan_host | default(__gpu_plan_fleet.hosts[inventory_hostname]) }}"
-__nvidia_driver_work: "{{ __nvidia_driver_plan.work.driver }}"
+__nvidia_driver_work: "{{ lookup('gpuready.nvidia._run', inventory_hostname).work.driver | default({}) }}"
 # The plan foresees most reboots. The need for the others shows only when a step is tried.
 __nvidia_driver_needs_reboot: >-
   {{ __nvidia_driver_work.reboot

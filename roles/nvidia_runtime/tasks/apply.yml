@@ -4,4 +4,4 @@
     file: steps.yml
     apply:
       become: true
-  when: "'runtime' in __nvidia_runtime_plan.work"
+  when: __nvidia_runtime_work is truthy

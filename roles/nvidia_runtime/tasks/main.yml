@@ -4,18 +4,18 @@
     name: gpuready.nvidia.gpu_plan
     rolespec_validate: false
   vars:
-    __gpu_plan_parts: [runtime]
+    __gpu_plan_run: nvidia_runtime
 
 - name: Change one host, then the others in batches
-  ansible.builtin.include_tasks: batch.yml
-  loop: "{{ __gpu_plan_fleet.batches }}"
-  loop_control:
-    loop_var: __nvidia_runtime_batch
+  ansible.builtin.import_tasks: ../../gpu_plan/tasks/batches.yml
 
-- name: Provide the RuntimeClass
-  ansible.builtin.include_tasks: "{{ role_path }}/../gpu_plan/tasks/with_cluster.yml"
-  vars:
-    __gpu_plan_cluster_tasks: "{{ role_path }}/tasks/runtime_class.yml"
-  when:
-    - inventory_hostname == __gpu_plan_fleet.cluster.lead | default('')
-    - __gpu_plan_fleet.cluster.create | length > 0
+- name: Create the RuntimeClass
+  gpuready.nvidia._cluster:
+    stage: after_hosts
+  delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
+  when: inventory_hostname in lookup('gpuready.nvidia._run').after_hosts
+
+- name: Fail if the cluster refused it
+  gpuready.nvidia._report:
+  run_once: true
+  when: lookup('gpuready.nvidia._run').is_stopped

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
+from ..._core.locking import LOCK_FILE
 from ..._core.system import System
 from ..._nvidia.distributions import DISTRIBUTIONS
 from ..runtime.model import Runtime
@@ -35,6 +36,7 @@ class Host(TypedDict):
     inherited: list[str]  # those of the parts that took the place of someone else's
     missing_holds: dict[str, list[str]]  # by part
     upgrade: journal.Unfinished | None
+    has_lock: bool  # of a run that may be at work on it, or on other hosts
     services: dict[str, services.Service]
     kubernetes: kubernetes.Kubernetes
     runtime: Runtime | None
@@ -70,6 +72,7 @@ def observe(system: System, distribution: str = "auto", expected_gpus: int | Non
         # An upgrade lifts the holds while it works.
         "missing_holds": {} if upgrade else holds.missing(system, found_packages, found_driver, ours),
         "upgrade": upgrade,
+        "has_lock": system.exists(LOCK_FILE),
         "services": {name: services.summary(system, units[name]) for name in _GPU_UNITS if name in units},
         "kubernetes": cluster,
         "runtime": runtime(system, locate(system, chosen, units), units) if chosen and gpus and system.live else None,

@@ -8,10 +8,8 @@ import time
 from typing import Any
 
 from ..._core import files
-from ..._core.locking import SILENCE_SECONDS, in_progress
+from ..._core.locking import LOCK_FILE, SILENCE_SECONDS, in_progress
 from ..._core.system import System
-
-PATH = "/var/lib/gpuready/rollout.lock"
 
 
 def await_earlier_step() -> None:
@@ -20,21 +18,15 @@ def await_earlier_step() -> None:
 
 
 def lock(work: dict[str, Any]) -> dict[str, Any]:
-    """Its holder keeps touching the file. Watching for that trusts no clock."""
+    """Its holder keeps touching the file. Watching for that needs no common clock."""
     system = System()
-    holder, touched, deadline = system.read(PATH), system.modified(PATH), time.monotonic() + SILENCE_SECONDS
+    holder, touched, deadline = system.read(LOCK_FILE), system.modified(LOCK_FILE), time.monotonic() + SILENCE_SECONDS
     while holder and time.monotonic() < deadline:
-        if system.modified(PATH) != touched:
+        if system.modified(LOCK_FILE) != touched:
             raise in_progress(holder)
         time.sleep(0.5)
     await_earlier_step()
-    if system.read(PATH) not in (holder, ""):
-        raise in_progress(system.read(PATH))
-    files.replace(PATH, f"{work['rollout']}\n".encode())
-    return {"heartbeat": PATH}
-
-
-def unlock(work: dict[str, Any]) -> dict[str, Any]:
-    if System().read(PATH) == work["rollout"]:
-        os.unlink(PATH)
+    if system.read(LOCK_FILE) not in (holder, ""):
+        raise in_progress(system.read(LOCK_FILE))
+    files.replace(LOCK_FILE, f"{work['rollout']}\n".encode())
     return {}

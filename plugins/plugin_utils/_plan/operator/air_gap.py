@@ -10,6 +10,7 @@ from typing import Any
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import warning
 from ....module_utils._kube.objects import Object
+from ....module_utils._operator.changes import ApplyObjects
 from . import applied, proxy
 from .context import ClusterChanges, OperatorContext, refusal
 from .releases import Span
@@ -108,6 +109,5 @@ def plan(context: OperatorContext) -> ClusterChanges:
         for manifest, live in stamped
         if not applied.is_current(manifest, live) and not (live and context.is_limited)
     ]
-    changes.steps = [f"write {manifest['kind']} {manifest['metadata']['name']}" for manifest in stale]
-    changes.work = {"apply_configuration": {"objects": stale}} if stale else {}
+    changes.steps = [ApplyObjects(stale)] if stale else []
     return changes

@@ -10,10 +10,13 @@ from ....module_utils._core import formats
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, error, warning
 from ....module_utils._core.versions import numbers
-from ....module_utils._operator.helm import CHART, RETRY_KEY
+from ....module_utils._kube.steps import Result, Step
+from ....module_utils._operator.chart import ApplyCrds
+from ....module_utils._operator.helm import CHART, RETRY_KEY, Chart
+from ....module_utils._operator.release import FailPendingRevision, HelmUpgrade
 from ..._data import at, deep_merge, is_within, leaves, nested
 from ..model import Observed
-from . import policy_values, proxy, releases
+from . import policy_values, proxy, releases, value_changes
 from .context import MARK, OperatorContext, refusal
 from .files import merged
 from .installer import Installer, asked_version
@@ -41,7 +44,9 @@ class ByHelm(Installer):
         context = self.context
         # Values may be set on hosts that --limit leaves out, so only a run on the whole inventory removes any.
         kept = (
-            proxy.without_exposed(context.stored, derived) if context.observed.is_partial or not context.is_ours else {}
+            proxy.without_exposed(context.stored, derived)
+            if context.observed.scope.is_partial or not context.is_ours
+            else {}
         )
         # The chart's default for it has changed, and the nodes' runtimes were set up for the old one.
         pinned = nested({"cdi.enabled": context.owners.cdi}) if self.is_upgrading else {}
@@ -62,7 +67,7 @@ class ByHelm(Installer):
         )
         return has_failed or self.is_upgrading or bool(self.changes)
 
-    def chart(self) -> dict[str, Any]:
+    def chart(self) -> Chart:
         context = self.context
         reference = context.settings["gpu_operator_chart"]
         return {
@@ -88,33 +93,28 @@ class ByHelm(Installer):
         claimed, live = self._claimed(), dict(leaves(self.context.policy))
         return [path for path in self._edits() if path in claimed and not is_within(claimed[path], live[path])]
 
-    def helm(self) -> dict[str, Any] | None:
-        release = self.context.release
-        if not self.is_due:
-            return None
+    def _upgrade(self) -> HelmUpgrade:
+        context, release = self.context, self.context.release
         retry = {RETRY_KEY: release["revision"]} if release and release["status"] != "deployed" else {}
         takes_back = (
-            set() < set(self._edits()) <= set(self._claimed()) and self.context.installed.get("helm_version", 3) >= 4
+            set() < set(self._edits()) <= set(self._claimed()) and context.installed.get("helm_version", 3) >= 4
         )
-        return {**self.chart(), "release_values": {**self.values, **retry}, "force_conflicts": takes_back}
+        verb = "change the values of GPU Operator" if context.existing else "install GPU Operator"
+        verb = f"upgrade GPU Operator {self._installed} to" if self.is_upgrading else verb
+        before = (release["deployed_values"] if release else None) or {}
+        summary = [
+            f"{verb} {context.version} in namespace {context.namespace}",
+            *value_changes.lines(before, self.values, "(the chart's)"),
+        ]
+        return HelmUpgrade({**self.chart(), "release_values": {**self.values, **retry}}, takes_back, summary)
 
-    def steps(self) -> list[str]:
-        context, shown = self.context, self.shown_changes()
-        verb = (
-            f"upgrade GPU Operator {self._installed} to"
-            if self.is_upgrading
-            else "change the values of GPU Operator"
-            if context.existing
-            else "install GPU Operator"
-        )
-        return (
-            ["apply the chart's CRDs", f"{verb} {context.version} in namespace {context.namespace}{shown}"]
-            if self.is_due
-            else []
-        )
-
-    def work(self) -> dict[str, dict[str, Any]]:
-        return {"apply_crds": self.chart(), **self.settling()} if self.is_due else {}
+    def steps(self) -> list[Step[Result]]:
+        if not self.is_due:
+            return []
+        steps: list[Step[Result]] = [ApplyCrds(self.chart()), self._upgrade(), self.settling()]
+        if (release := self.context.release) and release["status"].startswith("pending"):
+            steps.insert(0, FailPendingRevision(release["name"], release["namespace"], release["revision"]))
+        return steps
 
     def _version_findings(self) -> Iterator[Finding]:
         context = self.context
@@ -140,7 +140,14 @@ class ByHelm(Installer):
         helm = f"{at(release, 'name')} --namespace {context.namespace}"
         if others := context.installed.get("other_releases"):
             return f"There are other releases of the chart: {', '.join(others)}.", "Uninstall all but one."
-        if release and release["status"] not in ("deployed", "failed"):
+        if release and context.is_ours and release["status"] == "uninstalling":
+            return (
+                "The removal of the Helm release was interrupted.",
+                "Run gpuready.nvidia.uninstall, which finishes it.",
+            )
+        # One of ours that is pending while nobody holds the lock is left from a run that was killed.
+        is_left_over = release and context.is_ours and release["status"].startswith("pending")
+        if release and release["status"] not in ("deployed", "failed") and not is_left_over:
             cause = f"The Helm release is {release['status']}: another run is at work on it, or one was interrupted."
             return cause, f"If none is, run `helm rollback {helm}`, or after a first install `helm uninstall {helm}`."
         if release and not context.existing and (release["status"] == "deployed" or not context.is_ours):
@@ -186,8 +193,7 @@ class ByHelm(Installer):
         if not self.is_due and (lost := policy_values.dropped(sent, context.policy)):
             cause = "The ClusterPolicy lacks fields that Helm sent, so they have no effect."
             remedy = "Check them against the CRD of this version. Helm never upgrades a CRD."
-            has_just_run = context.observed.earlier and context.observed.earlier["helm"]
-            yield (error if has_just_run else warning)(
+            yield (error if context.observed.has_just_run_helm else warning)(
                 Code.CRD_STALE, "cluster", cause=cause, remedy=remedy, evidence=lost[:10]
             )
 

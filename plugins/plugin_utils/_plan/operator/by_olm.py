@@ -9,12 +9,16 @@ from typing import Any
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, warning
 from ....module_utils._core.versions import numbers
+from ....module_utils._kube.manifests import CreateObjects
 from ....module_utils._kube.objects import Object
-from ....module_utils._operator.installed import MANAGED_BY
-from ....module_utils._operator.olm import GPU_OPERATOR, NFD, Offer, OpenShift
-from ..._data import at, deep_merge, is_within, leaves
+from ....module_utils._kube.steps import Result, Step
+from ....module_utils._operator.changes import ApplyPolicy
+from ....module_utils._operator.olm import GPU_OPERATOR, NFD, ApproveInstalls, Offer, OpenShift
+from ....module_utils._operator.paths import MANAGED_BY
+from ....module_utils._operator.settling import WaitForLabel
+from ..._data import at, deep_merge, is_within, leaves, nested
 from ..model import Observed
-from . import applied, policy_values, releases
+from . import applied, policy_values, releases, value_changes
 from .context import OperatorContext, refusal
 from .files import merged
 from .installer import Installer, asked_version
@@ -110,7 +114,7 @@ class ByOlm(Installer):
         asked = deep_merge(
             merged(policy_values.as_spec(derived), policy_values.as_spec(context.asked)), policy_values.as_spec(last)
         )
-        if context.is_ours and not (context.existing and context.observed.is_partial):
+        if context.is_ours and not (context.existing and context.observed.scope.is_partial):
             return merged(self._example(GPU_OPERATOR, "ClusterPolicy").get("spec", {}), asked)
         return merged(
             {name: context.policy.get(name, {}) for name in (context.policy if context.is_ours else asked)}, asked
@@ -139,7 +143,7 @@ class ByOlm(Installer):
         context = self.context
         return (
             bool(self.changes)
-            if context.existing and context.observed.is_partial
+            if context.existing and context.observed.scope.is_partial
             else not applied.is_current(self._policy(), context.installed.get("policy"))
         )
 
@@ -186,17 +190,11 @@ class ByOlm(Installer):
             "spec": spec,
         }
 
-    def create(self) -> list[Object]:
-        if not self.is_due:
-            return []
-        if self._installs or not self._lacks_nfd:
-            return [manifest for package, csv in self._installs.items() for manifest in self._subscribing(package, csv)]
+    def _nfd_instance(self) -> Object:
         operand = at(self._example(NFD, "NodeFeatureDiscovery"), "spec.operand", default={})
         metadata = {"name": "nfd-instance", "namespace": self._namespace(NFD), "labels": MANAGED_BY}
         spec = {"operand": operand, "workerConfig": {"configData": json.dumps(_NFD_CONFIG)}}
-        return [
-            {"apiVersion": "nfd.openshift.io/v1", "kind": "NodeFeatureDiscovery", "metadata": metadata, "spec": spec}
-        ]
+        return {"apiVersion": "nfd.openshift.io/v1", "kind": "NodeFeatureDiscovery", "metadata": metadata, "spec": spec}
 
     def _awaits_nodes(self) -> bool:
         """The Driver Toolkit is checked against their labels before there is a ClusterPolicy."""
@@ -204,37 +202,53 @@ class ByOlm(Installer):
             self._lacks_nfd or not any(node["has_gpu"] for node in self.context.nodes)
         )
 
-    def work(self) -> dict[str, dict[str, Any]]:
-        waiting = self.settling()["await_operator"]
-        if not self.is_due:
-            return {}
-        if self._installs:
-            installs = [
-                {
-                    "namespace": self._namespace(package),
-                    "subscription": at(self._subscriptions[package], "name") or package,
-                    "csv": csv,
-                }
-                for package, csv in self._installs.items()
-            ]
-            return {"approve": {**waiting, "installs": installs}}
-        if self._awaits_nodes():
-            return {"await_gpu_nodes": {**waiting, "nodes": [], "label": None, "is_open": True}}
-        return {"apply_policy": {"objects": [self._policy()]}, **self.settling()}
-
-    def steps(self) -> list[str]:
-        if not self.is_due:
-            return []
-        steps = [
-            f"subscribe to {csv} in namespace {self._namespace(package)}, and approve only that"
+    def _subscribing_round(self) -> list[Step[Result]]:
+        manifests = [
+            manifest for package, csv in self._installs.items() for manifest in self._subscribing(package, csv)
+        ]
+        installs = [
+            {
+                "namespace": self._namespace(package),
+                "subscription": at(self._subscriptions[package], "name") or package,
+                "csv": csv,
+            }
             for package, csv in self._installs.items()
         ]
-        steps += ["start Node Feature Discovery"] if self._lacks_nfd else []
-        steps += ["find the GPU nodes, and check the Driver Toolkit for them"] if self._awaits_nodes() else []
-        verb = (
-            f"change the ClusterPolicy{self.shown_changes()}" if self.context.existing else "create the ClusterPolicy"
+        approve = ApproveInstalls(installs, self.context.settings["gpu_operator_timeout"])
+        return [CreateObjects(manifests), approve] if manifests else [approve]
+
+    def _discovering_round(self) -> list[Step[Result]]:
+        timeout, summary = (
+            self.context.settings["gpu_operator_timeout"],
+            ["find the GPU nodes, and check the Driver Toolkit for them"],
         )
-        return [*steps, *([verb] if self._writes_policy() else [])]
+        wait = WaitForLabel(self.context.namespace, timeout, None, [], is_open=True, summary=summary)
+        return (
+            [CreateObjects([self._nfd_instance()], ["start Node Feature Discovery"]), wait]
+            if self._lacks_nfd
+            else [wait]
+        )
+
+    def _policy_round(self) -> list[Step[Result]]:
+        live, summary = dict(leaves(self.context.policy)), ["create the ClusterPolicy"]
+        if self.context.existing:
+            before = nested({path: live[path] for path in self.changes if path in live})
+            summary = ["change the ClusterPolicy", *value_changes.lines(before, nested(self.changes), "(unset)")]
+        return [ApplyPolicy([self._policy()], summary), self.settling()]
+
+    def _rounds(self) -> list[list[Step[Result]]]:
+        due = {
+            self._subscribing_round: self._installs,
+            self._discovering_round: self._awaits_nodes(),
+            self._policy_round: self._writes_policy(),
+        }
+        return [steps() for steps, is_due in due.items() if is_due and self.is_due]
+
+    def steps(self) -> list[Step[Result]]:
+        return next(iter(self._rounds()), [])
+
+    def later(self) -> list[Step[Result]]:
+        return [step for steps in self._rounds()[1:] for step in steps]
 
     def _catalog_findings(self) -> Iterator[Finding]:
         for package, csv in self._installs.items():

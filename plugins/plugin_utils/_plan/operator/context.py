@@ -12,8 +12,9 @@ from ....module_utils._core.findings import Finding, error, warning
 from ....module_utils._core.versions import numbers
 from ....module_utils._kube import objects
 from ....module_utils._kube.objects import Object
+from ....module_utils._kube.steps import Result, Step
 from ....module_utils._nvidia.hardware import Generation
-from ....module_utils._operator.installed import MANAGED_BY
+from ....module_utils._operator.paths import MANAGED_BY
 from ..._data import at
 from .. import ownership
 from ..model import Member, Observed
@@ -33,10 +34,6 @@ def deferred(what: str) -> Finding:
     return warning(Code.CHANGE_DEFERRED, "cluster", cause=cause, remedy="Run without --limit.")
 
 
-def names(nodes: list[str], most: int = 5) -> str:
-    return ", ".join(nodes[:most]) + (f" and {len(nodes) - most} more" if len(nodes) > most else "")
-
-
 def is_managed(item: Object | None) -> bool:
     return item is not None and MANAGED_BY.items() <= objects.labels(item).items()
 
@@ -50,9 +47,7 @@ class ClusterChanges:
     """One subject's part of the cluster's plan."""
 
     values: dict[str, Any] = field(default_factory=dict)  # by dotted path
-    steps: list[str] = field(default_factory=list)
-    create: list[Object] = field(default_factory=list)
-    work: dict[str, dict[str, Any]] = field(default_factory=dict)
+    steps: list[Step[Result]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -91,7 +86,12 @@ class OperatorContext:
     def is_limited(self) -> bool:
         """Whether --limit leaves out GPU nodes that a change to the operator would reach."""
         has_others = any(node["name"] not in self.members for node in self.nodes)
-        return self.observed.has_limit and self.observed.is_partial and has_others and not self.is_first_install
+        return (
+            self.observed.scope.has_limit
+            and self.observed.scope.is_partial
+            and has_others
+            and not self.is_first_install
+        )
 
     @cached_property
     def may_disrupt(self) -> bool:
@@ -101,7 +101,7 @@ class OperatorContext:
     @cached_property
     def may_roll(self) -> bool:
         """Whether the operator may replace drivers, a node at a time."""
-        return self.may_disrupt or self.observed.is_upgrade
+        return self.may_disrupt or self.observed.scope.is_upgrade
 
     @cached_property
     def starts_toolkit(self) -> bool:

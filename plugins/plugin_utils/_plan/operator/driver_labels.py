@@ -6,24 +6,34 @@ So such a node is first held, by a label that keeps every operand off. Once it i
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils._cluster.slim import HOLD_ANNOTATION
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core import formats
 from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import Finding
+from ....module_utils._core.findings import Finding, names
+from ....module_utils._kube.manifests import LabelNodes
 from ....module_utils._rollout import traces
 from ....module_utils._rollout.nodes import DEPLOY, PAUSED
-from ..._data import at, deep_merge
+from ..._data import deep_merge
 from .. import consent
 from ..ownership import DEPLOY_DRIVER, OPTED_OUT
 from . import config_source
-from .context import ClusterChanges, OperatorContext, names, refusal
+from .context import ClusterChanges, OperatorContext, refusal
 
 PRESENT = "nvidia.com/gpu.present"
 _OPERANDS = "nvidia.com/gpu.deploy.operands"
 _HOLD = {"labels": {_OPERANDS: "false"}, "annotations": {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()}}
+
+
+@dataclass
+class DriverLabels(ClusterChanges):
+    """Its step holds the nodes. Both patches are by node."""
+
+    hold: dict[str, Any] = field(default_factory=dict)
+    release: dict[str, Any] = field(default_factory=dict)  # once the operator has marked them
 
 
 def _release(value: str) -> dict[str, Any]:
@@ -90,24 +100,7 @@ def _stale_labels(context: OperatorContext) -> dict[str, dict[str, None]]:
     return stale
 
 
-def _with_repairs(context: OperatorContext, changes: ClusterChanges) -> ClusterChanges:
-    stale = _stale_labels(context)
-    if unasked := [name for name in stale if not consent.may_repair(context.members[name].settings)]:
-        cause = "An upgrade of the operator's driver has left labels that keep its pods off these nodes."
-        changes.findings.append(
-            refusal(Code.STALE_NODE_STATE, cause, f"Set {consent.REPAIR} to have them removed.", unasked)
-        )
-    changes.steps += [f"remove the stale labels of {names(list(stale))}"] if stale else []
-    patches = deep_merge(
-        {name: {"labels": labels} for name, labels in stale.items()},
-        _first_sight(context),
-        at(changes.work, "hold_nodes.nodes", default={}),
-    )
-    changes.work |= {"hold_nodes": {"nodes": patches}} if patches else {}
-    return changes
-
-
-def _of_drivers(context: OperatorContext) -> ClusterChanges:
+def plan(context: OperatorContext) -> DriverLabels:
     first: dict[str, Any] = {}
     then: dict[str, Any] = {}
     endangered = config_source.joining(context)
@@ -128,18 +121,23 @@ def _of_drivers(context: OperatorContext) -> ClusterChanges:
             first[name], then[name] = _HOLD, _release(str(wants_driver).lower())
     own = [name for name in {**first, **then} if not context.node_owners[name].operator_has_driver]
     others = [name for name in then if name not in own]
-    steps = [f"keep the operator's driver off {names(own)}"] if own else []
-    steps += [f"let the operator's driver onto {names(others)}"] if others else []
-    steps += [f"hold {names(endangered)} until the toolkit has RUNTIME_CONFIG_SOURCE=file"] if endangered else []
+    stale, findings = _stale_labels(context), _contradicted(context)
+    if unasked := [name for name in stale if not consent.may_repair(context.members[name].settings)]:
+        cause = "An upgrade of the operator's driver has left labels that keep its pods off these nodes."
+        findings.append(refusal(Code.STALE_NODE_STATE, cause, f"Set {consent.REPAIR} to have them removed.", unasked))
+    lines = {
+        "keep the operator's driver off {}": own,
+        "let the operator's driver onto {}": others,
+        "hold {} until the toolkit has RUNTIME_CONFIG_SOURCE=file": endangered,
+        "remove the stale labels of {}": list(stale),
+    }
+    summary = [line.format(names(nodes)) for line, nodes in lines.items() if nodes]
+    hold = deep_merge({name: {"labels": labels} for name, labels in stale.items()}, _first_sight(context), first)
     # A node that is down stays held, as the operator may not have marked it.
     up = {node["name"] for node in context.own_nodes if node["is_ready"]}
-    work = {"hold_nodes": first, "release_nodes": {name: patch for name, patch in then.items() if name in up}}
-    return ClusterChanges(
-        findings=_contradicted(context),
-        steps=steps,
-        work={step: {"nodes": nodes} for step, nodes in work.items() if nodes},
+    return DriverLabels(
+        steps=[LabelNodes(hold, summary)] if hold or summary else [],
+        findings=findings,
+        hold=hold,
+        release={name: patch for name, patch in then.items() if name in up},
     )
-
-
-def plan(context: OperatorContext) -> ClusterChanges:
-    return _with_repairs(context, _of_drivers(context))

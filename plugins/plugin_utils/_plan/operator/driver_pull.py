@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ....module_utils._kube.steps import Result, Step
+from ....module_utils._operator.driver_pull import PullDrivers
 from ..._data import at
 from .plan import OperatorPlan
 from .pools import Pools
@@ -17,11 +19,11 @@ def _image_fields(spec: dict[str, Any]) -> dict[str, Any]:
     return {"manager": None, **fields} if "repository" in fields else fields
 
 
-def work(operator: OperatorPlan) -> dict[str, dict[str, Any]]:
+def steps(operator: OperatorPlan) -> list[Step[Result]]:
     """Under OLM the next image isn't known until its operator runs."""
     context, installer = operator.context, operator.installer
     if context.is_openshift or not at(context.existing, "driver") or not (installer.is_due or operator.pools.steps):
-        return {}
+        return []
     pools = Pools(context)
     nodes = {
         node["name"]: {
@@ -36,8 +38,9 @@ def work(operator: OperatorPlan) -> dict[str, dict[str, Any]]:
         **at(context.policy, "driver", default={}),
         **at(context.release, "driver_values", default={}).get("driver", {}),
     }
-    source = {"chart": installer.chart()} if installer.is_due else {"driver": _image_fields(in_force)}
-    timing = {"namespace": context.namespace, "timeout": context.settings["gpu_operator_timeout"]}
+    chart, timeout = installer.chart() if installer.is_due else None, context.settings["gpu_operator_timeout"]
     # What follows the version in a tag depends on the operator's release, and on whether the driver is precompiled.
     keeps_suffix = not installer.is_upgrading and "driver.usePrecompiled" not in installer.changes
-    return {"pull_drivers": {**timing, **source, "nodes": nodes, "keeps_suffix": keeps_suffix}} if nodes else {}
+    return (
+        [PullDrivers(context.namespace, timeout, chart, _image_fields(in_force), nodes, keeps_suffix)] if nodes else []
+    )

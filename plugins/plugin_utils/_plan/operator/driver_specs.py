@@ -10,7 +10,7 @@ from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, warning
 from ....module_utils._core.versions import numbers
 from ....module_utils._kube.objects import Object
-from ....module_utils._operator.installed import MANAGED_BY
+from ....module_utils._operator.paths import MANAGED_BY
 from ..._data import at, nested
 from . import applied, user_values
 from .context import refusal

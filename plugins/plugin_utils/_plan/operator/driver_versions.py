@@ -9,10 +9,11 @@ from typing import Any
 
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import Finding
+from ....module_utils._core.findings import Finding, names
 from ..._data import at
+from ..steps import Effect
 from . import driver_images, pool_checks, releases
-from .context import MARK, ClusterChanges, OperatorContext, names, refusal
+from .context import MARK, ClusterChanges, OperatorContext, refusal
 from .pools import Pools
 
 _VERSION, _PINNED = "driver.version", f"{MARK}.pinned_driver"
@@ -30,6 +31,7 @@ class DriverVersions:
         served = context.nodes if context.owners.operator_has_driver else []
         self._nodes = [node for node in served if pool_checks.wants_driver(context, node)]
         self._specs = {node["name"]: pools.spec_of(node) for node in self._nodes}
+        self.planned: dict[str, str] = {}  # by node
 
     @cached_property
     def _in_force(self) -> str | None:
@@ -58,7 +60,7 @@ class DriverVersions:
         context = self._context
         pinned = at(context.stored, _PINNED)
         is_kept = at(context.stored, _VERSION) not in (None, pinned) and (
-            not context.is_ours or context.observed.is_partial
+            not context.is_ours or context.observed.scope.is_partial
         )
         # Under OLM a version needs a repository and a tag too, which a mirrored catalog doesn't have.
         if at(context.asked, _VERSION) or is_kept or context.is_openshift or not context.owners.operator_has_driver:
@@ -109,6 +111,7 @@ class DriverVersions:
             name, configured = node["name"], self._configured(node)
             before = self._running(node) or (configured if node["resources"] else None)
             after = str(self._specs[name].get("version") or usual) if is_changing or not configured else configured
+            self.planned[name] = after if is_changing or not before else before
             is_joining = name in context.members and not node["resources"]
             is_replaced = is_changing and after not in (configured, before)
             if (is_joining or is_replaced) and (why := self._why_not(node, after, values)):
@@ -116,5 +119,5 @@ class DriverVersions:
             if is_replaced or (is_joining and not before):
                 verb = f"replace the operator's driver {before} with" if before else "install the operator's driver"
                 changes[f"{verb} {after}"].append(name)
-        steps = [f"{change} on {names(nodes)}" for change, nodes in changes.items()]
-        return ClusterChanges(steps=steps, findings=list(self._refusals(unfit)))
+        lines = [f"{change} on {names(nodes)}" for change, nodes in changes.items()]
+        return ClusterChanges(steps=[Effect(lines)] if lines else [], findings=list(self._refusals(unfit)))

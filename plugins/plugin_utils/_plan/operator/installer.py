@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
-from ....module_utils._kube.objects import Object
+from ....module_utils._kube.steps import Result, Step
+from ....module_utils._operator.helm import Chart
 from ....module_utils._operator.repair import is_mid_upgrade
+from ....module_utils._operator.settling import WaitForOperator
 from ..._data import at
 from ..model import Observed
 from . import placement, releases, stack, validator
@@ -60,11 +62,12 @@ class Installer:
     def _is_due(self) -> bool:
         raise NotImplementedError
 
-    def steps(self) -> list[str]:
+    def steps(self) -> list[Step[Result]]:
         raise NotImplementedError
 
-    def work(self) -> dict[str, dict[str, Any]]:
-        raise NotImplementedError
+    def later(self) -> list[Step[Result]]:
+        """The steps of the rounds that it needs after this one."""
+        return []
 
     def findings(self) -> list[Finding]:
         raise NotImplementedError
@@ -73,25 +76,14 @@ class Installer:
         """The fields whose direct edits the install would undo."""
         return []
 
-    def create(self) -> list[Object]:
-        return []
-
-    def chart(self) -> dict[str, Any] | None:
+    def chart(self) -> Chart | None:
         return None
 
-    def helm(self) -> dict[str, Any] | None:
-        return None
-
-    def settling(self) -> dict[str, dict[str, Any]]:
-        return {
-            "await_operator": {
-                "namespace": self.context.namespace,
-                "timeout": self.context.settings["gpu_operator_timeout"],
-            }
-        }
+    def settling(self, summary: Sequence[str] = ()) -> WaitForOperator:
+        return WaitForOperator(self.context.namespace, self.context.settings["gpu_operator_timeout"], summary)
 
     def shown_changes(self) -> str:
-        """Values are named, not shown: one may be a proxy's password."""
+        """For a finding, which only names them."""
         shown = [
             f"{path}={str(value).lower()}" if isinstance(value, bool) else path
             for path, value in self.changes.items()
@@ -149,6 +141,11 @@ class Installer:
             yield refusal(Code.DRIVER_IN_USE, cause, ROLL if self._only_rolls() else DISRUPT)
         is_automatic = at(self.values, _AUTO_UPGRADE, default=at(context.policy, _AUTO_UPGRADE))
         moves_drivers = self.is_upgrading or "driver.version" in self.changes
-        if context.observed.is_upgrade and at(context.existing, "driver") and moves_drivers and is_automatic is False:
+        if (
+            context.observed.scope.is_upgrade
+            and at(context.existing, "driver")
+            and moves_drivers
+            and is_automatic is False
+        ):
             cause = "The operator's upgrade controller is off, so its nodes would keep their old drivers."
             yield refusal(Code.UPGRADE_STUCK, cause, f"Switch {_AUTO_UPGRADE} on in gpu_operator_values.")

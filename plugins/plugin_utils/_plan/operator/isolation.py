@@ -14,7 +14,7 @@ from typing import Any
 
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import Finding, warning
+from ....module_utils._core.findings import Finding, names, warning
 from ....module_utils._host.probe import toolkit
 from ....module_utils._host.probe.snapshot import Host
 from ....module_utils._host.runtime.model import HANDLER
@@ -31,7 +31,7 @@ from ....module_utils._operator.isolation import DependentPod
 from ..._data import at
 from ..model import Member, Owners
 from . import config_source
-from .context import OperatorContext, names, refusal
+from .context import OperatorContext, refusal
 
 _FIRST_WITH_CDI_ALONE = (25, 10)  # before, CDI comes with the variable, whatever devicePlugin.env says
 _MOUNTS = "volume-mounts"
@@ -65,7 +65,7 @@ class Isolation:
 
     def _acts_on(self, part: str) -> bool:
         """An upgrade keeps the isolation that there is, and adds none."""
-        return part not in self._context.observed.left_out and not self._context.observed.is_upgrade
+        return part not in self._context.observed.scope.left_out and not self._context.observed.scope.is_upgrade
 
     def _will_accept_mounts(self, node: Node) -> bool:
         if not (host := self._host(node)):
@@ -158,7 +158,7 @@ class Isolation:
             return asked or None
         if asked is False or (self._uses_variable and self._has_plugin):
             return False
-        may_start = not self._uses_variable and not self._needs_consent and not self._context.observed.is_upgrade
+        may_start = not self._uses_variable and not self._needs_consent and not self._context.observed.scope.is_upgrade
         return True if may_start or self._is_isolated(node) else None
 
     @cached_property
@@ -191,7 +191,7 @@ class Isolation:
                 of_toolkit[ACCEPTS_VARIABLE] = "false"
             elif self._isolates_operators is False and self._is_isolated(None):
                 # A run on part of the inventory removes no value.
-                of_toolkit |= {ACCEPTS_VARIABLE: "true"} if context.observed.is_partial else {}
+                of_toolkit |= {ACCEPTS_VARIABLE: "true"} if context.observed.scope.is_partial else {}
             if self._uses_mounts and (context.is_ours or of_toolkit):
                 of_toolkit[ACCEPTS_MOUNTS] = "true"
         return {
@@ -254,7 +254,7 @@ class Isolation:
         elif self._is_operators and True in self._asked and self._uses_variable:
             cause = f"The device plugin hands out GPUs by the variable that {SETTING} would disable."
             yield refusal(Code.SETTING_INVALID, cause, f"Turn CDI on, or give devicePlugin.env {STRATEGY}={_MOUNTS}.")
-        elif not (left := self._left_open()) or self._context.observed.is_upgrade:
+        elif not (left := self._left_open()) or self._context.observed.scope.is_upgrade:
             return
         elif self._needs_consent and not self._uses_variable and any(map(self._is_ours, nodes)):
             yield self._waiting_for_consent()

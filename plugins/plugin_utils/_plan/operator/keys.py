@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -73,6 +74,9 @@ _SPANS = {
 }
 
 
+_MOST_UNKNOWN = 50  # of a section: each costs a search for the nearest name
+
+
 def is_read(path: str, version: str) -> bool:
     return version in _SPANS.get("hostNetwork" if path.endswith(".hostNetwork") else path, Span())
 
@@ -83,7 +87,8 @@ def _is_shadow(section: str, name: str, known: list[str]) -> bool:
 
 
 def _check(section: str, given: Mapping[str, Any], known: list[str], version: str) -> Iterator[Finding]:
-    for name in (key for key in given if not _is_shadow(section, key, known)):
+    checked = (key for key in given if not _is_shadow(section, key, known))
+    for name in itertools.islice(checked, len(known) + _MOST_UNKNOWN):
         path = f"{section}.{name}".lstrip(".")
         close = difflib.get_close_matches(name, known, 1, 0.75)
         if name in known and not is_read(path, version):

@@ -8,19 +8,22 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ....module_utils._cluster.stages import MIG_LAYOUT, MIG_STATE
+from ....module_utils._cluster.steps import WaitForGpus
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import Failure, Finding, error, warning
+from ....module_utils._core.findings import Failure, Finding, error, names, warning
 from ....module_utils._core.versions import numbers
 from ....module_utils._host.probe import pci
+from ....module_utils._kube.manifests import CreateObjects
 from ....module_utils._kube.objects import Object
-from ....module_utils._operator.layouts import SHARING_LABEL, SHARING_MAP
+from ....module_utils._kube.steps import Result, Step
+from ....module_utils._operator.layouts import SHARING_LABEL, SHARING_MAP, LabelLayouts
 from ..._data import at
 from .. import rollout
-from ..model import Batch, Member
+from ..model import Member
 from ..settings_type import Settings
 from . import live_mig, mig, mps
-from .context import ClusterChanges, OperatorContext, names, refusal
+from .context import ClusterChanges, OperatorContext, refusal
 
 PRODUCT, _COUNT = "nvidia.com/gpu.product", "nvidia.com/gpu.count"
 _WHOLE, _GPU = "whole", "nvidia.com/gpu"
@@ -130,7 +133,6 @@ class Layouts:
                 self.planned.findings += failure.findings
         self._configure_sharing()
         self._configure_mig()
-        self.planned.steps += self._steps()
 
     def _want(self, path: str, value: str) -> None:
         self.planned.values[path] = value
@@ -146,7 +148,7 @@ class Layouts:
         ):
             self._want("mig.strategy", "mixed")
             return "mixed"
-        kept = at(context.policy, "mig.strategy") if not context.is_ours or context.observed.is_partial else None
+        kept = at(context.policy, "mig.strategy") if not context.is_ours or context.observed.scope.is_partial else None
         return str(at(context.asked, "mig.strategy", default=kept or "single"))
 
     def _offered(self, node: Node, gpus: list[mig.Layout]) -> dict[str, int]:
@@ -244,7 +246,7 @@ class Layouts:
     def _is_taken(self, path: str, ours: str, setting: str) -> bool:
         context = self._context
         name = at(context.asked, path) or (
-            at(context.policy, path) if not context.is_ours or context.observed.is_partial else None
+            at(context.policy, path) if not context.is_ours or context.observed.scope.is_partial else None
         )
         if name not in (None, "", ours, "default-mig-parted-config"):
             cause = f"{setting} needs the collection's own ConfigMap, and {path} names {name}."
@@ -255,8 +257,8 @@ class Layouts:
     def _write(self, name: str, data: dict[str, str]) -> None:
         """Entries are added and never removed, as nodes outside this run may use them."""
         if not data.items() <= at(self._context.kept(name), "data", default={}).items():
-            self.planned.steps.append(f"write ConfigMap {name}")
-            self.planned.create.append(self._context.manifest("ConfigMap", name, data=data))
+            manifest = self._context.manifest("ConfigMap", name, data=data)
+            self.planned.steps.append(CreateObjects([manifest], [f"write ConfigMap {name}"]))
 
     def _entry_of(self, node: Node) -> str:
         """The entry of our ConfigMap that the node uses now."""
@@ -294,7 +296,7 @@ class Layouts:
         for node in serving if len(serving) > 1 and self._default != _WHOLE else []:
             if SHARING_LABEL not in node["labels"] and self._entry_of(node) == _WHOLE:
                 metadata = {"name": node["name"], "labels": {SHARING_LABEL: _WHOLE}}
-                self.planned.create.append({"apiVersion": "v1", "kind": "Node", "metadata": metadata})
+                self.planned.steps.append(CreateObjects([{"apiVersion": "v1", "kind": "Node", "metadata": metadata}]))
 
     def _configure_mig(self) -> None:
         context, path = self._context, _MIG_MAP_NAME
@@ -336,19 +338,18 @@ class Layouts:
     def changes(self, node: str) -> bool:
         return node in self._patches
 
-    def _steps(self) -> list[str]:
+    def _summary(self) -> list[str]:
         by_change: dict[str, list[str]] = {}
         for name, labels in self._patches.items():
             for label, title in ((MIG_LAYOUT, "the MIG layout"), (SHARING_LABEL, "the sharing")):
                 if label in labels:
                     by_change.setdefault(f"set {title} {labels[label]}", []).append(name)
-        later = [f"learn the GPUs of {names(self.unknown)}, then divide them"] if self.unknown else []
-        return [*(f"{change} on {names(nodes)}" for change, nodes in by_change.items()), *later]
+        return [f"{change} on {names(nodes)}" for change, nodes in by_change.items()]
 
     def _has_lost_mps(self, node: Node) -> bool:
         return mps.default_entry(self._context, {node["name"]: self._entry_of(node)}) not in (None, self._default)
 
-    def batches(self, chosen: Collection[str]) -> list[Batch]:
+    def steps(self, chosen: Collection[str]) -> list[Step[Result]]:
         """Nodes that aren't in service change together. The others follow, one first."""
         context, changing = self._context, [name for name in self._patches if name in chosen]
         # Where MPS is the default entry's, a change of that has already stopped it on all of them.
@@ -360,11 +361,12 @@ class Layouts:
                 [name for name in changing if name in serving], [], context.settings["gpuready_batch_size"]
             ),
         ]
-        return [
-            {
-                "nodes": {name: {"labels": self._patches[name]} for name in group},
-                "resources": {name: self.resources[name] for name in group if name in self.resources},
-            }
-            for group in groups
-            if group
-        ]
+        steps: list[Step[Result]] = []
+        for group in filter(None, groups):
+            labels = {name: self._patches[name] for name in group}
+            resources = {name: self.resources[name] for name in group if name in self.resources}
+            steps += [
+                LabelLayouts(context.namespace, labels, [] if steps else self._summary()),
+                WaitForGpus(context.namespace, group, context.settings["gpu_operator_timeout"], resources),
+            ]
+        return steps

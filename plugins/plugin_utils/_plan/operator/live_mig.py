@@ -48,7 +48,9 @@ def _runs_manager(spec: dict[str, Any]) -> bool:
 
 def _starts_manager(context: OperatorContext) -> bool:
     """A value that is gone from the whole inventory goes from our release too."""
-    kept = at(context.policy, _ENABLED, default=True) if context.observed.is_partial or not context.is_ours else True
+    kept = (
+        at(context.policy, _ENABLED, default=True) if context.observed.scope.is_partial or not context.is_ours else True
+    )
     return not _runs_manager(context.policy) and bool(at(context.asked, _ENABLED, default=kept))
 
 

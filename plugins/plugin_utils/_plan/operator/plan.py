@@ -1,4 +1,4 @@
-"""The operator's plan, from the subjects of its subjects."""
+"""The operator's plan, from the plans of its subjects."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ....module_utils._core.versions import numbers
 from ..._data import at, nested
 from .. import host
 from ..model import Member, Observed, Owners
+from ..steps import Effect
 from . import (
     air_gap,
     by_helm,
@@ -80,16 +81,14 @@ class OperatorPlan:
         self.handover = ClusterChanges()
         is_handing_over = context.installed.get("is_handing_over")
         if is_handing_over and not self.installer.is_upgrading:
-            self.handover = ClusterChanges(
-                steps=["wait until the new operator has taken over"], work=self.installer.settling()
-            )
+            self.handover.steps.append(self.installer.settling(["wait until the new operator has taken over"]))
         # The old operator would delete every driver pod on seeing the switch.
         self.postpones_move = (
             pools.is_moving and self.installer.is_due and bool(self.installer.is_upgrading or is_handing_over)
         )
         if self.postpones_move:
             self.installer = way(context, derived, nested({**last, SWITCH: False}))
-            self.handover.steps.append("once the drivers have come to rest, switch to NVIDIADrivers")
+            self.handover.steps.append(Effect(["once the drivers have come to rest, switch to NVIDIADrivers"]))
         in_force = at(
             self.installer.values, tolerations.OPERANDS, default=at(context.policy, tolerations.OPERANDS, default=[])
         )
@@ -99,6 +98,7 @@ class OperatorPlan:
         self.driver_versions = drivers.plan(
             self.installer.values, is_changing=self.installer.is_due or bool(self.pools.steps)
         )
+        self.driver_of = drivers.planned
 
     def owners_of(self, node: str) -> Owners:
         return self._isolation.owners_of(node)

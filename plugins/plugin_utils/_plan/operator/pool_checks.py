@@ -50,7 +50,9 @@ def _can_be_told(context: OperatorContext, specs: dict[str, Object]) -> bool:
         {*ownership.OS_LABELS, PCI_LABELS[0]} if all(member.snapshot for member in context.members.values()) else set()
     )
     selected = {key for spec in specs.values() for key in spec.get("nodeSelector") or {}} - known
-    has_seen_all = bool(context.members) and not context.observed.is_partial and not context.observed.has_unseen_nodes
+    has_seen_all = (
+        bool(context.members) and not context.observed.scope.is_partial and not context.observed.has_unseen_nodes
+    )
     if not context.existing and not has_seen_all:
         return False
     return all(map(is_examined, context.nodes)) or not any(

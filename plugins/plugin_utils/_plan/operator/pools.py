@@ -11,6 +11,7 @@ from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, warning
 from ....module_utils._kube import objects
 from ....module_utils._kube.objects import Object
+from ....module_utils._operator.changes import ApplyDrivers
 from ....module_utils._operator.olm import GPU_OPERATOR
 from ..._data import at
 from .. import ownership
@@ -54,7 +55,7 @@ class Pools:
     def _specs(self) -> dict[str, dict[str, Any]]:
         """Those that the collection applies, without what they inherit."""
         has_others = self._has_charts_own or any(name != _OURS for name in self._others)
-        is_kept = self._context.observed.is_partial and _OURS in self._live
+        is_kept = self._context.observed.scope.is_partial and _OURS in self._live
         return self._listed or ({} if has_others and not is_kept else {_OURS: _ALL_THAT_WANT_ONE})
 
     @cached_property
@@ -64,7 +65,10 @@ class Pools:
             name: driver
             for name, driver in self._live.items()
             if name not in self._listed
-            and (not is_managed(driver) or (self._context.observed.is_partial and not (name == _OURS and self._listed)))
+            and (
+                not is_managed(driver)
+                or (self._context.observed.scope.is_partial and not (name == _OURS and self._listed))
+            )
             and not (name == _CHARTS_OWN and "meta.helm.sh/release-name" in objects.annotations_of(driver))
         }
 
@@ -221,19 +225,12 @@ class Pools:
             changes.findings += [deferred(f"NVIDIADriver {name}") for name in (*stale, *retired)]
             return changes
         # Once the switch is on, nothing serves the old pods' nodes until these exist, so a move is always finished.
-        has_just_moved = at(context.observed.earlier, "helm") and not any(map(is_managed, self._live.values()))
+        has_just_moved = context.observed.has_just_run_helm and not any(map(is_managed, self._live.values()))
         is_allowed = context.may_disrupt if retired else context.may_roll
         is_unfinished_move = not self._live or has_just_moved
         if (retired or any(node["resources"] for node in reached)) and not (is_allowed or is_unfinished_move):
             cause = f"Changing NVIDIADriver {', '.join([*stale, *retired])} replaces the driver of nodes that are in service."
             changes.findings.append(refusal(Code.DRIVER_IN_USE, cause, DISRUPT if retired else ROLL))
-        changes.steps = [
-            *(f"delete NVIDIADriver {name}" for name in retired),
-            *(f"apply NVIDIADriver {name}" for name in stale),
-        ]
-        if changes.steps:
-            changes.work["apply_drivers"] = {
-                "objects": [self._manifests[name] for name in stale],
-                "retired_drivers": retired,
-            }
+        if stale or retired:
+            changes.steps = [ApplyDrivers([self._manifests[name] for name in stale], retired)]
         return changes

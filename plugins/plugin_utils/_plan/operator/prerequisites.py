@@ -8,8 +8,10 @@ from ....module_utils._cluster.stages import PCI_LABELS
 from ....module_utils._cluster.summary import Summary
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
+from ....module_utils._kube.manifests import CreateObjects
 from ....module_utils._kube.objects import Object
-from ....module_utils._operator.installed import MANAGED_BY
+from ....module_utils._kube.steps import Result, Step
+from ....module_utils._operator.paths import MANAGED_BY
 from ....module_utils._rollout import traces
 from ..model import Owners
 from . import platforms
@@ -33,6 +35,11 @@ def runtime_class(cluster: Summary, owners: Owners) -> dict[str, Object]:
     """Only a missing one: K3s, RKE2 and the operator each restore their own."""
     is_needed = owners.toolkit == "host" and owners.handler == "nvidia" and "nvidia" not in cluster["runtime_classes"]
     return {"create RuntimeClass nvidia": _RUNTIME_CLASS} if is_needed and not cluster["operator"] else {}
+
+
+def creating(missing: dict[str, Object]) -> list[Step[Result]]:
+    """From the objects by their lines of the plan."""
+    return [CreateObjects(list(missing.values()), list(missing))] if missing else []
 
 
 def _no_gpu_node(context: OperatorContext) -> Iterator[Finding]:
@@ -85,6 +92,4 @@ def plan(context: OperatorContext) -> ClusterChanges:
             "ResourceQuota", "gpuready-critical-pods", spec=spec
         )
     missing |= runtime_class(context.cluster, context.owners)
-    return ClusterChanges(
-        steps=list(missing), create=list(missing.values()), findings=[*_blind_nfd(context), *_no_gpu_node(context)]
-    )
+    return ClusterChanges(steps=creating(missing), findings=[*_blind_nfd(context), *_no_gpu_node(context)])

@@ -6,11 +6,16 @@ from collections.abc import Collection
 
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import warning
-from ....module_utils._operator.installed import MANAGED_BY
-from ....module_utils._operator.repair import is_mid_upgrade
+from ....module_utils._operator.repair import (
+    RecreatePolicy,
+    RestartOperator,
+    RestartStuckPods,
+    RestorePolicy,
+    is_mid_upgrade,
+)
 from ..._data import at
 from . import config_source
-from .context import ClusterChanges, OperatorContext, names
+from .context import ClusterChanges, OperatorContext
 
 
 def _against_recreating(context: OperatorContext) -> str | None:
@@ -29,25 +34,13 @@ def plan(context: OperatorContext, expected: Collection[str]) -> ClusterChanges:
     ]
     if not context.settings["gpu_operator_repair"] or context.is_first_install or not stuck:
         return ClusterChanges()
-    work = {
-        "namespace": context.namespace,
-        "nodes": stuck,
-        "policy": at(context.installed, "policy.metadata.name"),
-        "labels": MANAGED_BY,
-    }
-    steps = {
-        "restart_stuck_pods": f"if {names(stuck)} can't recover, delete the first pod that fails there",
-        "restart_operator": "if that doesn't help, restart the operator's own pod",
-    }
-    changes = ClusterChanges()
+    target = (context.namespace, stuck, context.settings["gpu_operator_timeout"])
+    changes = ClusterChanges(steps=[RestartStuckPods(*target), RestartOperator(*target)])
     if remedy := _against_recreating(context):
         cause = "The last repair, recreating the ClusterPolicy, restarts every node's GPU stack and won't be tried."
         changes.findings.append(warning(Code.REPAIR_REFUSED, "cluster", cause=cause, remedy=remedy))
     else:
-        steps["recreate_policy"] = "if that doesn't help, recreate the ClusterPolicy from a saved copy"
-    changes.steps = list(steps.values())
-    # The first step is itself the quickest retry. The larger ones are taken only for a failure that has come again.
-    changes.work = {step: {**work, "await_retry": step != "restart_stuck_pods"} for step in steps}
+        changes.steps.append(RecreatePolicy(*target, at(context.installed, "policy.metadata.name")))
     return changes
 
 
@@ -55,5 +48,5 @@ def leftover(context: OperatorContext) -> ClusterChanges:
     """The copy from a repair that was cut off, where there is no ClusterPolicy to restore or no operator to serve it."""
     if not context.installed.get("has_saved_policy"):
         return ClusterChanges()
-    work = {"namespace": context.namespace, "has_operator": bool(context.existing)}
-    return ClusterChanges(steps=["clear away the saved copy of the ClusterPolicy"], work={"restore_policy": work})
+    summary = ["clear away the saved copy of the ClusterPolicy"]
+    return ClusterChanges(steps=[RestorePolicy(context.namespace, bool(context.existing), summary)])

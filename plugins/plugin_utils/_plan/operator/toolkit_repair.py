@@ -6,9 +6,10 @@ from ....module_utils._cluster.stages import STAGES
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._host.rules import runtime as diagnosis
+from ....module_utils._operator.toolkit import RestartToolkit
 from ..._data import at
 from . import config_source
-from .context import ClusterChanges, OperatorContext, names, refusal
+from .context import ClusterChanges, OperatorContext, refusal
 
 
 def _has_lost_program(context: OperatorContext, node: Node) -> bool:
@@ -21,7 +22,7 @@ def _has_lost_program(context: OperatorContext, node: Node) -> bool:
 
 
 def plan(context: OperatorContext) -> ClusterChanges:
-    changes, nodes = ClusterChanges(), []
+    changes, restarted = ClusterChanges(), []
     is_running = (
         context.owners.toolkit == "operator" and at(context.existing, "toolkit") and not context.is_first_install
     )
@@ -31,12 +32,14 @@ def plan(context: OperatorContext) -> ClusterChanges:
         if not member.settings[diagnosis.CONSENT]:
             changes.findings.append(diagnosis.lost_program(runtime, context.owners.handler, member.name))
         elif not config_source.breaks_at_restart(context.observed, node, runtime):
-            nodes.append(node["name"])
+            restarted.append(node["name"])
         elif remedy := config_source.obstacle(context):  # without one, setting the variable restarts the toolkit
             changes.findings.append(
                 refusal(Code.CONTAINERD_CONFIG_VERSION, config_source.CAUSE, remedy, [node["name"]])
             )
-    if nodes:
-        changes.steps = [f"restart the toolkit's pod on {names(nodes)}, which installs its programs again"]
-        changes.work = {"restart_toolkit": {"namespace": context.namespace, "nodes": nodes}}
+    changes.steps = [RestartToolkit(context.namespace, restarted)] if restarted else []
     return changes
+
+
+def nodes(changes: ClusterChanges) -> list[str]:
+    return [name for step in changes.steps if isinstance(step, RestartToolkit) for name in step.nodes]

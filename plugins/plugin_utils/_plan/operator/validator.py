@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import warning
+from ....module_utils._core.findings import names, warning
 from ..._data import at
-from .context import ClusterChanges, OperatorContext, names
+from .context import ClusterChanges, OperatorContext
 from .releases import Span
 
 ENV = "validator.cuda.env"

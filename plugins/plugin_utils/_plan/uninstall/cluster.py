@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from dataclasses import dataclass, field
 
 from ....module_utils._cluster.summary import Summary
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, finding
+from ....module_utils._kube.steps import Result, Step
 from ....module_utils._rollout.nodes import OPERANDS
+from ....module_utils._rollout.removal import RemoveOperands, RemoveOperator, RemoveTraces
 from ....module_utils._rollout.traces import Traces
 from ..._data import at
 from ..model import Observed
-from ..operator.context import has_our_operator, names
+from ..operator.context import has_our_operator
 from ..operator.platforms import shows_a_gpu
 
 
-class ClusterRemoval(TypedDict):
-    steps: list[str]
-    work: dict[str, dict[str, Any]]  # the arguments of the module _operator, by step
+@dataclass
+class ClusterRemoval:
+    before_hosts: list[Step[Result]] = field(default_factory=list)
+    after_hosts: list[Step[Result]] = field(default_factory=list)  # a next run needs the record to finish the hosts
+    nodes: list[str] = field(default_factory=list)  # those that stop offering GPUs
 
 
 class Remover:
@@ -26,7 +30,7 @@ class Remover:
         self._observed, self._cluster, self._traces, self._nodes = observed, cluster, traces, nodes
         self._timeout = observed.settings["gpu_operator_timeout"]
         self._others = [node["name"] for node in cluster["nodes"] if shows_a_gpu(node) and node["name"] not in nodes]
-        self._is_whole = not self._others and not (observed.has_limit and observed.is_partial)
+        self._is_whole = not self._others and not (observed.scope.has_limit and observed.scope.is_partial)
         # Under OLM the ClusterPolicy is made last.
         is_subscribed = not cluster["operator"] and any("/subscriptions/" in path for path in traces["objects"])
         self.is_ours = bool(has_our_operator(observed) or is_subscribed or traces["record"])
@@ -36,18 +40,18 @@ class Remover:
         """The nodes that stop offering GPUs. Someone else's operator keeps those that we never changed."""
         return [name for name in self._nodes if self.is_ours or name in changing]
 
-    def _removal(self) -> dict[str, Any]:
+    def _removal(self) -> RemoveOperator:
         release, record = self._observed.release, self._traces["record"]
         had_nfd = at(release, "values.nfd.enabled") if release else self._traces["has_own_nfd"]
-        return {
-            "namespace": record["namespace"] if record else self._observed.installed["namespace"],
-            "had_nfd": record["had_nfd"] if record else bool(had_nfd),
-            "release": release and release["name"],
-            "timeout": self._timeout,
-        }
+        return RemoveOperator(
+            namespace=record["namespace"] if record else self._observed.installed["namespace"],
+            had_nfd=record["had_nfd"] if record else bool(had_nfd),
+            release=release["name"] if release else None,
+            timeout=self._timeout,
+        )
 
     def plan(self, changing: set[str]) -> ClusterRemoval:
-        planned: ClusterRemoval = {"steps": [], "work": {}}
+        planned, removes_operator = ClusterRemoval(), self.is_ours and self._is_whole
         known, traces = {node["name"]: node for node in self._cluster["nodes"]}, self._traces
         served = [
             name
@@ -55,23 +59,19 @@ class Remover:
             if name in changing or known[name]["labels"].get(OPERANDS) != "false"
         ]
         if served and (self._cluster["operator"] or self.is_ours):
-            planned["steps"].append(f"take the operator's pods, and any GPU pods, off {names(served)}")
-            planned["work"]["remove_operands"] = {"nodes": served, "timeout": self._timeout}
-        if self.is_ours and self._is_whole:
-            planned["steps"].append("remove the GPU Operator")
-            planned["work"]["remove_operator"] = self._removal()
+            planned.before_hosts, planned.nodes = [RemoveOperands(served, self._timeout)], served
+        if removes_operator:
+            planned.before_hosts.append(self._removal())
         clears_all = self._is_whole and not self._stays
         crds = traces["crds"] if clears_all else []
         has_marks = any(known[name]["proof"] for name in self._nodes) or (clears_all and traces["marked"])
         steps = {
-            "remove the nodes' labels and annotations": has_marks or "remove_operator" in planned["work"],
+            "remove the nodes' labels and annotations": has_marks or removes_operator,
             **{f"delete {'/'.join(path.split('/')[-2:])}": clears_all for path in traces["objects"]},
             **{f"delete the CRD {name}": True for name in crds},
         }
         if due := [step for step, is_due in steps.items() if is_due]:
-            planned["steps"] += due
-            scope = {"nodes": self._nodes, "is_whole": self._is_whole, "operator_stays": self._stays}
-            planned["work"]["sweep"] = {**scope, "crds": crds, "timeout": self._timeout}
+            planned.after_hosts = [RemoveTraces(self._nodes, self._is_whole, self._stays, crds, self._timeout, due)]
         return planned
 
     def findings(self) -> list[Finding]:

@@ -21,9 +21,8 @@ from .host import HostRemoval
 
 
 class UninstallPlan(TypedDict):
-    members: list[str]  # the play's hosts
-    lead: str  # the host under whose name the cluster's tasks run
     hosts: dict[str, HostRemoval]
+    placed: dict[str, str]  # each GPU host's node
     nodes: dict[str, str]  # by host; those that stop offering GPUs
     cluster: ClusterRemoval | None
     batches: list[list[str]]
@@ -56,7 +55,7 @@ def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
         member.name: placed[member.name] for member in observed.members if member.has_gpu and member.name in placed
     }
     findings = list(observed.findings)
-    if known and not placed and not observed.is_cluster_only:
+    if known and not placed and not observed.scope.is_cluster_only:
         findings.append(fleet.wrong_cluster(observed))
     if name := at(observed.cluster, "gpu_cluster"):
         findings.append(gpu_cluster.refusal(name))
@@ -82,13 +81,11 @@ def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
     changing = [name for name, host_plan in hosts.items() if host_plan["steps"]]
     of_nodes = {nodes[name] for name in changing if name in nodes and hosts[name]["takes_gpus"]}
     in_cluster = remover.plan(of_nodes) if remover else None
-    going = at(in_cluster, "work.remove_operands.nodes", default=[])
+    going = in_cluster.nodes if in_cluster else []
     leaving = {name: node for name, node in nodes.items() if node in going}
-    members = [member.name for member in given.members]
     return {
-        "members": members,
-        "lead": next((name for name in nodes if name in members), members[0]),
         "hosts": hosts,
+        "placed": nodes,
         "nodes": leaving,
         "cluster": in_cluster,
         "batches": fleet.batches(observed, placed, changing),

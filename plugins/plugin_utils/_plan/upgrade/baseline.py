@@ -9,11 +9,11 @@ from ....module_utils._cluster.summary import Node, Summary
 from ....module_utils._core.codes import Code
 from ....module_utils._host.probe.snapshot import Host
 from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
-from ..model import Member, Observed, Owners
+from ..model import UPGRADE, Member, Observed, Owners
 from ..ownership import OPTED_OUT
 from ..settings import overridden
 
-NO_WISHES = {
+WITHOUT_MOVES = {
     "gpuready_driver_owner": "auto",
     "gpuready_toolkit_owner": "auto",
     "nvidia_container_toolkit_version": None,
@@ -70,10 +70,10 @@ def baseline(observed: Observed) -> Observed:
     return replace(
         observed,
         members=[
-            replace(in_hand(member), settings=overridden(member.settings, NO_WISHES)) for member in observed.members
+            replace(in_hand(member), settings=overridden(member.settings, WITHOUT_MOVES)) for member in observed.members
         ],
-        settings=overridden(observed.settings, NO_WISHES),
+        settings=overridden(observed.settings, WITHOUT_MOVES),
         cluster=cluster,
-        is_upgrade=True,
+        scope=replace(observed.scope, parts=("operator", UPGRADE), is_upgrade=True),
         new_owners=_new_owners(observed),
     )

@@ -14,18 +14,18 @@ from ....module_utils._host.probe.journal import Before
 from ....module_utils._host.probe.snapshot import Host
 from ....module_utils._host.rules.rollout import in_use
 from ....module_utils._host.rules.runtime import CONSENT
-from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
+from ....module_utils._rollout.nodes import DRIVER, TOOLKIT, NodeMove
 from .. import repositories, toolkit
 from ..driver import recipes, repair, startup
 from ..driver.choice import choose, desired_driver
 from ..driver.plan import operator_can_build
 from ..model import Member, Owners
-from .baseline import NO_WISHES
+from .baseline import WITHOUT_MOVES
 
 
 class Way(TypedDict):
     on_host: dict[str, Any]  # the arguments of every step there
-    on_node: dict[str, Any] | None  # and of those in the cluster
+    on_node: NodeMove | None  # and of those in the cluster
     is_rollback: bool
     owners: dict[str, Any]  # at its end
     settings: dict[str, Any]  # overrides for the ordinary plan that follows the packages
@@ -190,21 +190,28 @@ class Mover:
             labels[TOOLKIT] = str(end.toolkit == "operator").lower()
         takes_toolkit = (start.toolkit, end.toolkit) == ("operator", "host")
         driver, toolkits = self._versions(end, is_rollback=is_rollback)
-        of_the_node = {
-            "rollout": self._rollout,
-            "labels": labels,
-            "may_disrupt": on_host["may_disrupt"],
-            "old_owners": {"toolkit": self._old.toolkit, "operator_has_driver": self._old.operator_has_driver},
-            "stops_driver": start.operator_has_driver != end.operator_has_driver,
-            "is_host_untouched": not is_rollback and not self._host["upgrade"],
-        }
+        of_the_node: NodeMove | None = (
+            None
+            if not on_node
+            else {
+                "node": on_node["node"],
+                "namespace": on_node["namespace"],
+                "timeout": on_node["timeout"],
+                "ready_timeout": on_node["ready_timeout"],
+                "labels": labels,
+                "may_disrupt": on_host["may_disrupt"],
+                "old_owners": {"toolkit": self._old.toolkit, "operator_has_driver": self._old.operator_has_driver},
+                "stops_driver": start.operator_has_driver != end.operator_has_driver,
+                "is_host_untouched": not is_rollback and not self._host["upgrade"],
+            }
+        )
         return {
             "on_host": {**on_host, "is_rollback": is_rollback},
-            "on_node": on_node and {**on_node, **of_the_node},
+            "on_node": of_the_node,
             "is_rollback": is_rollback,
             "owners": asdict(end),
             # The operator's toolkit may have left its handler, or its folder.
-            "settings": {**NO_WISHES, **({CONSENT: True} if takes_toolkit else {})},
+            "settings": {**WITHOUT_MOVES, **({CONSENT: True} if takes_toolkit else {})},
             "drops_handler": (start.toolkit, end.toolkit) == ("host", "operator"),
             "links_hook": takes_toolkit,
             "loads": on_host["unloads"] and not end.operator_has_driver,

@@ -10,6 +10,8 @@ from ....module_utils._cluster.summary import Node
 from ....module_utils._cluster.workloads import losses
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Failure, Finding, error, errors, warning
+from ....module_utils._kube.manifests import LabelNodes
+from ....module_utils._kube.steps import Result, Step
 from ....module_utils._operator.repair import is_mid_upgrade
 from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
 from ..._data import at
@@ -31,15 +33,19 @@ _OF_A_HOST_THAT_MOVES = (
 )
 
 
+OPERATOR_ABSENT = refusal(
+    Code.OPERATOR_ABSENT,
+    "The cluster has no GPU Operator to upgrade, or to prove its nodes.",
+    "Run gpuready.nvidia.site.",
+)
+
+
 class UpgradePlan(TypedDict):
     moves: dict[str, Move]
     batches: list[list[str]]
     opens: bool  # the operator starts to supply something before the first host moves
     hook_hosts: list[str]
-    hold_toolkit: dict[str, Any]  # the nodes' patches
-    lock: dict[str, str]  # the arguments of the steps that need only the rollout's name
-    lock_host: str | None  # stands for the hosts that are in no cluster
-    has_work: bool
+    hold_toolkit: list[Step[Result]]  # keeps the operator's off each node until its turn
     findings: list[Finding]
 
 
@@ -57,7 +63,7 @@ class _Planner:
         usual = Owners(**planned["owners"])
         if node and node["upgrade"]:
             return replace(usual, **node["upgrade"]["owners"])
-        has_operators_toolkit = node and self._existing["toolkit"] and node["labels"].get(TOOLKIT) != "false"
+        has_operators_toolkit = node and at(self._existing, "toolkit") and node["labels"].get(TOOLKIT) != "false"
         has_operators_driver = at(member.snapshot, "driver.origin") == "operator"
         return replace(
             usual, toolkit="operator" if has_operators_toolkit else "host", operator_has_driver=has_operators_driver
@@ -97,6 +103,10 @@ class _Planner:
         if not member.settings["gpuready_allow_disruption"]:
             yield from losses(name, self._observed.installed.get("gpu_pods", {}).get(node["name"], []))
 
+    def is_resumed(self, member: Member) -> bool:
+        node = self._nodes.get(self._base["hosts"][member.name]["node"] or "")
+        return bool(member.snapshot and (member.snapshot["upgrade"] or (node and node["upgrade"])))
+
     def move(self, member: Member) -> Move | None:
         planned, host = self._base["hosts"][member.name], member.snapshot
         node = self._nodes.get(planned["node"] or "")
@@ -106,7 +116,7 @@ class _Planner:
                 "Use the release that wrote it.",
             )
             raise Failure(error(Code.UPGRADE_INTERRUPTED, member.name, cause=cause, remedy=remedy))
-        is_resumed = bool(host and (host["upgrade"] or (node and node["upgrade"])))
+        is_resumed = self.is_resumed(member)
         findings = [] if is_resumed else self._errors.get(member.name, [])
         # With no driver and no error, the operator's is on its way.
         if not host or not member.has_gpu or (host["driver"]["state"] == "absent" and not is_resumed):
@@ -129,23 +139,13 @@ class _Planner:
         settings = self._observed.settings
         return {
             "node": node["name"],
-            "namespace": self._existing["namespace"],
+            "namespace": at(self._existing, "namespace"),
             "timeout": settings["gpu_upgrade_eviction_timeout"],
             "ready_timeout": settings["gpu_operator_timeout"],
             "has_mig_layout": node["labels"].get("nvidia.com/mig.config", "all-disabled") != "all-disabled",
-            "is_tested": settings["gpu_operator_test"] != "never",
-            "test_image": settings["gpu_operator_test_image"],
         }
 
     def scope_findings(self, *, changes_toolkit_owner: bool) -> Iterator[Finding]:
-        if not self._existing and (
-            self._base["cluster"] or any(host_plan["node"] for host_plan in self._base["hosts"].values())
-        ):
-            yield refusal(
-                Code.OPERATOR_ABSENT,
-                "The cluster has no GPU Operator to upgrade, or to prove its nodes.",
-                "Run gpuready.nvidia.site.",
-            )
         reached = {self._base["hosts"][member.name]["node"] for member in self._observed.members if member.snapshot}
         others = [name for name, node in self._nodes.items() if node["has_gpu"] and name not in reached]
         if changes_toolkit_owner and others:
@@ -160,7 +160,7 @@ class _Planner:
             )
 
 
-def _ignored_wish(member: Member, move: Move | None) -> Iterator[Finding]:
+def _ignored_version(member: Member, move: Move | None) -> Iterator[Finding]:
     host = member.snapshot
     if not host or host["driver"]["origin"] != "operator" or (move and move["ways"]["forward"]["loads"]):
         return
@@ -170,38 +170,50 @@ def _ignored_wish(member: Member, move: Move | None) -> Iterator[Finding]:
         yield warning(Code.DRIVER_VERSION_DIFFERS, member.name, cause=cause, remedy=remedy)
 
 
+def lacks_operator(observed: Observed, base: Plan) -> bool:
+    has_nodes = base["cluster"] or any(host_plan["node"] for host_plan in base["hosts"].values())
+    return bool(has_nodes) and not at(observed.cluster, "operator")
+
+
 def plan(observed: Observed, base: Plan, rollout: str) -> UpgradePlan:
-    """`base` is the ordinary plan of the steady fleet. `rollout` tells this run from any other."""
+    """`base` is the ordinary plan of the baseline. `rollout` tells this run from any other."""
     planner, new = _Planner(observed, base, rollout), baseline(observed).new_owners
     opens, has_toolkit = bool(new and new.toolkit == "operator"), at(observed.cluster, "operator.toolkit")
     stops_toolkit = bool(has_toolkit) and wanted_toolkit(observed) == "host"
     starts_toolkit = opens and not has_toolkit
     findings = list(planner.scope_findings(changes_toolkit_owner=starts_toolkit or stops_toolkit))
     moves: dict[str, Move] = {}
-    for member in [] if errors(findings) else [member for member in observed.members if member.name in base["hosts"]]:
+    members = [member for member in observed.members if member.name in base["hosts"] and not errors(findings)]
+    if lacks_operator(observed, base):
+        # site refuses a host in the middle of an upgrade, so only this can finish it.
+        members = [member for member in members if planner.is_resumed(member)]
+        findings += [] if members else [OPERATOR_ABSENT]
+    for member in members:
         try:
             move = planner.move(member)
         except Failure as failure:
             findings += failure.findings
         else:
-            findings += _ignored_wish(member, move)
+            findings += _ignored_version(member, move)
             moves |= {member.name: move} if move else {}
     nodes = {name: node for name in moves if (node := base["hosts"][name]["node"])}
     resumed = [name for name, move in moves.items() if move["is_resumed"]]
-    outside = sorted(
-        name for name, host_plan in base["hosts"].items() if host_plan["has_gpu"] and not host_plan["node"]
-    )
+    held = {node: {"labels": {TOOLKIT: "false"}} for node in nodes.values() if starts_toolkit}
     return {
         "moves": moves,
         "batches": [*([resumed] if resumed else []), *fleet.batches(observed, nodes, moves.keys() - resumed)],
         "opens": opens,
         "hook_hosts": list(nodes) if starts_toolkit else [],
-        "hold_toolkit": {node: {"labels": {TOOLKIT: "false"}} for node in nodes.values() if starts_toolkit},
-        "lock": {"rollout": rollout},
-        "lock_host": outside[0] if moves.keys() - nodes.keys() else None,
-        "has_work": bool(moves or at(base, "cluster.steps")),
+        "hold_toolkit": [LabelNodes(held)] if held else [],
         "findings": findings,
     }
+
+
+def _moving(host_plan: HostPlan, move: Move, turn: int) -> HostPlan:
+    way = move["ways"]["forward"]
+    driver = way["driver"] or (None if way["on_host"]["unloads"] else host_plan["driver"])
+    steps = [*move["steps"], f"in batch {turn}"]
+    return {**host_plan, "driver": driver, "owners": way["owners"], "steps": steps, "refusals": []}
 
 
 def as_shown(base: Plan, upgrade: UpgradePlan) -> Plan:
@@ -209,9 +221,7 @@ def as_shown(base: Plan, upgrade: UpgradePlan) -> Plan:
     moves = upgrade["moves"]
     turns = {name: number for number, batch in enumerate(upgrade["batches"], 1) for name in batch}
     hosts: dict[str, HostPlan] = {
-        name: {**host_plan, "steps": [*moves[name]["steps"], f"in batch {turns[name]}"], "refusals": []}
-        if name in moves
-        else host_plan
+        name: _moving(host_plan, moves[name], turns[name]) if name in moves else host_plan
         for name, host_plan in base["hosts"].items()
     }
     standing = [finding for finding in base["findings"] if finding["subject"] not in moves]

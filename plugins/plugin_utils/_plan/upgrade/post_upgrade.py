@@ -14,8 +14,9 @@ from .move import Way
 _PARTS = ("driver", "toolkit", "runtime", UPGRADE)
 
 
-def plan(member: Member, way: Way, node: str | None) -> HostPlan:
+def plan(member: Member, way: Way) -> HostPlan:
     seen = replace(in_hand(member), settings=overridden(member.settings, way["settings"]))
+    node = way["on_node"]["node"] if way["on_node"] else None
     planned, findings = host.plan(seen, Owners(**way["owners"]), node, _PARTS)
     if errors(findings):
         raise Failure(*errors(findings))
@@ -27,9 +28,9 @@ def _differs(actual: str | None, wanted: str | None) -> bool:
     return bool(wanted) and not f"{actual}.".startswith(f"{wanted}.")
 
 
-def verify(member: Member, way: Way, node: str | None) -> str:
+def verify(member: Member, way: Way) -> str:
     """Returns the host's fingerprint."""
-    planned, current = plan(member, way, node), member.snapshot
+    planned, current = plan(member, way), member.snapshot
     left = [*planned["steps"], *(["It needs a reboot."] if planned["reboot_due"] else [])]
     if not current or not planned["has_gpu"]:
         left.append("Its GPUs are gone.")

@@ -1,0 +1,59 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Private: examine a host. With `run`, for the first time; with `then`, to plan or to verify it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..module_utils._core.findings import Failure, errors
+from ..plugin_utils._data import plain
+from ..plugin_utils._plan import host as host_plan
+from ..plugin_utils._plan import settings
+from ..plugin_utils._plan.model import Owners
+from ..plugin_utils._plan.upgrade import post_upgrade
+from ..plugin_utils._run import examining, observed
+from ..plugin_utils._run.action import HostAction, Variables
+from ..plugin_utils._run.kinds import KINDS
+from ..plugin_utils._run.state import HostState
+
+settings.specs()  # read once here, and not in the process of every host
+
+
+def _verify(host: HostState) -> None:
+    """Plan it again, and fail if anything is left to do or has gone wrong."""
+    if host.way:
+        host.fingerprint = post_upgrade.verify(observed.member(host), host.way)
+    elif before := host.plan:
+        now, findings = host_plan.plan(
+            observed.member(host), Owners(**before["owners"]), before["node"], before["parts"]
+        )
+        if errors(findings):
+            raise Failure(*errors(findings))
+        if now["steps"] or not now["has_gpu"]:
+            raise host_plan.not_effective(host.name, now["steps"] or ["Its GPUs are gone."])
+
+
+class ActionModule(HostAction):
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
+        "run": {"type": "str", "choices": list(KINDS)},
+        "probes": {"type": "bool", "default": True},
+        "then": {"type": "str", "choices": ["plan", "verify"]},
+    }
+
+    def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
+        name = plain(variables["inventory_hostname"])
+        if arguments["run"]:
+            self.store.save_host(HostState(name))
+            if not KINDS[arguments["run"]].scope(self._task.tags, variables).chosen:
+                return {"skipped": True}
+            with self.store.changing_host(name) as host:
+                return examining.first_look(self, variables, host, probes=arguments["probes"])
+        with self.store.changing_host(name) as host:
+            result = examining.probe(self, variables, host)
+            if arguments["then"] == "plan" and host.way:
+                host.work = post_upgrade.plan(observed.member(host), host.way)["work"]
+            elif arguments["then"] == "verify":
+                _verify(host)
+            return result

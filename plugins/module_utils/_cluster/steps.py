@@ -1,0 +1,80 @@
+"""The waits, the test pod and the doctor's evidence, as steps. The public modules run the same ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
+
+from .._core.findings import names
+from .._kube.steps import Context, Result, Step
+from . import daemonsets, evidence, gpu_test, summary
+from .waiting import Wait
+
+
+@dataclass(frozen=True)
+class WaitForGpus(Step[Result]):
+    title = "Wait until the nodes offer GPUs"
+    is_change = False
+    shows_progress = True
+    namespace: str | None
+    nodes: list[str]
+    timeout: int
+    resources: dict[str, dict[str, int]] = field(default_factory=dict)
+    rollouts: bool = False  # of the operator's other DaemonSets too, which only a run's last wait needs
+    steady: float = 3
+    await_retry: bool = True
+
+    def describe(self) -> Sequence[str]:
+        return [f"wait for GPUs on {names(self.nodes)}"] if self.rollouts else []
+
+    def run(self, context: Context) -> Result:
+        look = partial(summary.look, namespace=self.namespace)
+        judge = summary.Judge(self.nodes, self.steady, self.resources, rollouts=self.rollouts)
+        wait = Wait(context.api, look, judge, self.timeout, context.progress, await_retry=self.await_retry)
+        return cast(Result, wait.run())
+
+
+@dataclass(frozen=True)
+class WaitForDaemonSets(Step[Result]):
+    title = "Wait for Node Feature Discovery"
+    is_change = False
+    shows_progress = True
+    namespace: str
+    label_selectors: list[str]
+    nodes: list[str]
+    timeout: int
+    name: str | None = None
+    allow_empty: bool = False
+    await_retry: bool = True
+
+    def run(self, context: Context) -> Result:
+        wanted = daemonsets.Wanted(self.namespace, self.name, self.label_selectors, self.nodes, self.allow_empty)
+        look, judge = partial(daemonsets.look, wanted=wanted), partial(daemonsets.judge, wanted=wanted)
+        wait = Wait(context.api, look, judge, self.timeout, context.progress, await_retry=self.await_retry)
+        return cast(Result, wait.run())
+
+
+@dataclass(frozen=True)
+class RunTestPods(Step[Result]):
+    title = "Prove that a pod gets exactly one GPU"
+    namespace: str | None
+    nodes: list[str]
+    fingerprints: dict[str, str]  # to record on each node that passes
+    image: str | None
+    timeout: int = 300
+
+    def describe(self) -> Sequence[str]:
+        return [f"run a test pod on {names(self.nodes)}"]
+
+    def run(self, context: Context) -> Result:
+        return cast(Result, gpu_test.prove(context.api, **vars(self)))
+
+
+@dataclass(frozen=True)
+class ReadEvidence(Step[dict[str, Any]]):
+    is_change = False
+
+    def run(self, context: Context) -> dict[str, Any]:
+        return evidence.of(summary.examine(context.api, None))

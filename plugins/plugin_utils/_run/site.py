@@ -1,0 +1,162 @@
+"""A run of `site`, of `plan`, or of a role that is used alone."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from ...module_utils._cluster.steps import RunTestPods
+from ...module_utils._core import files
+from ...module_utils._core.codes import Code
+from ...module_utils._core.findings import Failure, Finding, error, errors
+from ...module_utils._kube.steps import Result, Step
+from ...module_utils._operator.chart import RenderChart
+from .._plan import fleet, mirror_list
+from .._plan.membership import with_nodes_for_hosts
+from .._plan.model import Observed, Plan
+from .._plan.steps import PlanAgain
+from . import plan_text, table
+from .outcome import Outcome
+from .run import Run
+from .state import HostState, Schedule, Stage
+from .store import Store
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
+
+
+@dataclass
+class Site(Run):
+    planned: Plan = field(default_factory=lambda: fleet.refused([]))
+
+    def _decide(self, seen: Observed) -> Plan:
+        return fleet.plan(seen)
+
+    @property
+    def _steps(self) -> list[Step[Result]]:
+        return self.planned["cluster"]["steps"] if self.planned["cluster"] else []
+
+    @property
+    def _nodes(self) -> dict[str, str | None]:
+        return {name: host["node"] for name, host in self.planned["hosts"].items() if not host["refusals"]}
+
+    def findings_of(self, seen: Observed) -> list[Finding]:
+        return self._decide(seen)["findings"]
+
+    def make_plan(self, cluster: Cluster | None, holder: str) -> list[Finding]:
+        self.planned = self._decide(self.observed)
+        if self.planned["refused"]:
+            raise Failure(*self.planned["findings"])
+        return self.planned["findings"]
+
+    def check(self, cluster: Cluster | None) -> list[str]:
+        chart = self.planned["cluster"]["chart"] if self.planned["cluster"] else None
+        images = cluster.run(RenderChart(chart)) if cluster and chart else []
+        if not (named := self.observed.settings["gpuready_mirror_list"]):
+            return []
+        path = os.path.abspath(os.path.expanduser(named))
+        try:
+            files.replace(
+                path, f"{json.dumps(mirror_list.make(self.observed, self.planned, images), indent=1)}\n".encode()
+            )
+        except OSError as problem:
+            remedy = "Name a file that can be written as gpuready_mirror_list."
+            raise Failure(error(Code.FILE_INACCESSIBLE, path, cause=f"{problem.strerror}.", remedy=remedy)) from None
+        return [f"What to mirror is listed in {path}"]
+
+    def plan_lines(self) -> list[str]:
+        return plan_text.plan_lines(self.planned)
+
+    def has_changes(self) -> bool:
+        return bool(self.planned["batches"]) or any(step.is_change for step in self._steps)
+
+    def _schedule_cluster(self, schedule: Schedule) -> None:
+        schedule.stages.pop("after_hosts", None)
+        if self.planned["cluster"] and self._steps:
+            only_proves = all(isinstance(step, RunTestPods) for step in self._steps if step.is_change)
+            proven = set(self.planned["cluster"]["prove"]) if only_proves else ()
+            schedule.stages["after_hosts"] = self._booked_to(self._nodes, proven)
+
+    def schedule(self, store: Store, schedule: Schedule) -> None:
+        hosts, cluster = self.planned["hosts"], self.planned["cluster"]
+        for name in (member.name for member in self.observed.members if member.name in hosts):
+            if hosts[name]["steps"] or hosts[name]["refusals"]:
+                with store.changing_host(name) as host:
+                    host.plan, host.work = hosts[name], hosts[name]["work"]
+        schedule.batches = self.planned["batches"]
+        if cluster and cluster["before_hosts"] and schedule.batches:
+            schedule.stages["before_hosts"] = schedule.batches[0]
+        self._schedule_cluster(schedule)
+        outside = [name for name, host in hosts.items() if host["has_gpu"] and not host["node"]]
+        if any(hosts[name]["steps"] for name in outside):
+            locked = {
+                member.name for member in self.observed.members if member.snapshot and member.snapshot["has_lock"]
+            }
+            schedule.lock_host = self._lock_host(
+                [name for name in outside if name in locked or not hosts[name]["refusals"]]
+            )
+
+    def _keep_nodes(self) -> None:
+        """Each host is still the node that it was, even if it has rebooted."""
+        members = {member.name for member in self.observed.members}
+        nodes = {name: host["node"] for name, host in self.planned["hosts"].items() if host["node"] and name in members}
+        self.observed = replace(self.observed, nodes=nodes)
+
+    def plan_again(self, store: Store, cluster: Cluster | None) -> None:
+        self.read_hosts(store)
+        self._keep_nodes()
+        planned = self._decide(self.observed)
+        self.planned = planned if planned["hosts"] else self.planned
+        if planned["refused"]:
+            raise Failure(*errors(planned["findings"]))
+        with store.changing_schedule() as schedule:
+            self._schedule_cluster(schedule)
+
+    def _next_round(self, cluster: Cluster) -> None:
+        self.read_cluster(cluster)
+        self._keep_nodes()
+        planned = self._decide(replace(self.observed, earlier=self.planned["cluster"]))
+        # The table is made from the last plan that could be carried out.
+        if planned["refused"] or not planned["cluster"] or planned["hosts_pending"]:
+            raise Failure(*errors(planned["findings"]) or [fleet.HOSTS_LEFT_BEHIND])
+        self.planned, self.results = planned, {}
+
+    def _run_rounds(self, cluster: Cluster) -> None:
+        self.results = {}
+        self.run_steps(cluster, self._steps)
+        while any(isinstance(step, PlanAgain) for step in self._steps):
+            self._next_round(cluster)
+            self.run_steps(cluster, self._steps)
+
+    def run_stage(self, store: Store, stage: Stage, cluster: Cluster) -> None:
+        if stage == "before_hosts":
+            self.run_steps(cluster, self.planned["cluster"]["before_hosts"] if self.planned["cluster"] else [])
+        # A role that is used alone has failed the hosts that it couldn't change, and goes on for the others.
+        elif not (self.planned["hosts_pending"] and self.kind.has_table):
+            self._run_rounds(cluster)
+            with store.changing_schedule() as schedule:
+                # The operator's driver and toolkit change the host, which is judged as it now is.
+                hosts = self.planned["hosts"].items()
+                schedule.examine_again = [
+                    name for name, host in hosts if host["node"] and host["owners"]["toolkit"] == "operator"
+                ]
+
+    def ending(self) -> table.Ending:
+        return table.Ending(with_nodes_for_hosts(self.observed), self.planned, self.check_mode, self.results)
+
+    def _unreported(self, findings: list[Finding]) -> list[Finding]:
+        """With those failures of the cluster's steps that no wait has among its own findings."""
+        return [*findings, *(finding for finding in self.failures if finding not in findings)]
+
+    def _outcome(self, hosts: dict[str, HostState]) -> Outcome:
+        ending = self.ending()
+        rows = table.Table(ending)
+        # A role that is used alone has printed the plan's findings, and has failed the refused hosts.
+        findings = ending.findings if self.kind.has_table else ending.findings[len(self.planned["findings"]) :]
+        return Outcome(table.COLUMNS, rows.rows(), rows.with_faults(self._unreported(findings)))
+
+    def _refused(self, result: str) -> Outcome:
+        members = with_nodes_for_hosts(self.observed).members
+        return Outcome(table.COLUMNS, {member.name: table.refused_row(member, result) for member in members}, [])

@@ -1,2 +1,0 @@
----
-__gpu_operator_plan: "{{ __gpu_plan_fleet.cluster }}"
