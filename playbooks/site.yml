@@ -20,8 +20,8 @@
 
 # This play and the next match only the hosts that the plan has work for, so they cost the others nothing.
 - name: Change one host, then the others in batches
-  hosts: "{{ lookup('gpuready.nvidia._run').batches | flatten or '!all' }}"
-  serial: "{{ lookup('gpuready.nvidia._run').batches | map('length') | list or 1 }}"
+  hosts: "{{ lookup('gpuready.nvidia._run').pending_batches | flatten or '!all' }}"
+  serial: "{{ lookup('gpuready.nvidia._run').pending_batches | map('length') | list or 1 }}"
   strategy: linear
   gather_facts: false
   tags: [always]
@@ -63,14 +63,13 @@
           gpuready.nvidia._examine:
             then: verify
           become: true
-          when: not ansible_check_mode
       rescue:
         - name: Keep the cause for the table
           gpuready.nvidia._record:
             progress: failed
 
 - name: Install the GPU Operator, and prove each node
-  hosts: "{{ lookup('gpuready.nvidia._run').batches | flatten + lookup('gpuready.nvidia._run').after_hosts or '!all' }}"
+  hosts: "{{ lookup('gpuready.nvidia._run').pending_hosts or '!all' }}"
   strategy: linear
   gather_facts: false
   tags: [always]

@@ -8,9 +8,9 @@ pytest.register_assert_rewrite("lab.client")
 
 # The files that take longest start first, so that no lab is left to finish alone.
 LONGEST_FIRST = """
-killed_rollouts debian_packages debian_node upgrade versions owner_changes day_two_hosts operator_life mixed_fleet
-real_programs faults pod_isolation openshift publishing distributions later_installs false_success
-node_life operator_owned driver_install fleet site molecule engines doctor
+killed_rollouts debian_packages upgrade versions pod_isolation exclusion owner_changes released_version operator_life
+debian_node day_two_hosts mixed_fleet real_programs faults openshift publishing distributions later_installs
+operator_owned false_success driver_install node_life fleet site molecule engines doctor fresh_node
 """
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, get_args
 
 from ..module_utils._core.findings import Failure, errors
 from ..plugin_utils._run import output
-from ..plugin_utils._run.action import ControllerAction, Variables
+from ..plugin_utils._run.action import ControllerAction, Variables, unexpected
 from ..plugin_utils._run.cluster import connect
 from ..plugin_utils._run.state import Stage
 
@@ -25,7 +25,8 @@ class ActionModule(ControllerAction):
             try:
                 if not run.check_mode and (cluster := connect(self, variables)):
                     run.run_stage(self.store, stage, cluster)
-            except Failure as failure:
+            except Exception as problem:  # or the next host's task would run the stage again
+                failure = problem if isinstance(problem, Failure) else unexpected(problem, "Planning")
                 run.failures += failure.findings
                 output.say(f"cluster: Failed with {output.codes(errors(failure.findings))}. The cause follows below.")
         with self.store.changing_schedule() as schedule:

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -45,7 +46,7 @@ class ActionModule(HostAction):
     def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
         name = plain(variables["inventory_hostname"])
         if arguments["run"]:
-            self.store.save_host(HostState(name))
+            self.store.save_host(HostState(name, time.monotonic()))
             if not KINDS[arguments["run"]].scope(self._task.tags, variables).chosen:
                 return {"skipped": True}
             with self.store.changing_host(name) as host:
@@ -54,6 +55,6 @@ class ActionModule(HostAction):
             result = examining.probe(self, variables, host)
             if arguments["then"] == "plan" and host.way:
                 host.work = post_upgrade.plan(observed.member(host), host.way)["work"]
-            elif arguments["then"] == "verify":
+            elif arguments["then"] == "verify" and not (self._task.check_mode and host.snapshot):
                 _verify(host)
             return result

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
@@ -80,6 +81,8 @@ class ActionModule(ControllerAction):
                 schedule.is_stopped = True
 
     def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
+        with self.store.changing_schedule() as schedule:
+            schedule.planned_at = time.monotonic()
         with self.store.changing_run() as run:
             if not run.observed.scope.chosen:
                 return {"skipped": True, "msg": "The tags choose no part."}

@@ -41,4 +41,5 @@ from ..plugin_utils._run.store import Store
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **options: Any) -> list[dict[str, Any]]:
         store = Store.of_playbook()
-        return [(store.host(name) or HostState(name)).for_tasks() for name in terms] or [store.schedule().for_tasks()]
+        schedule = store.schedule()
+        return [(store.host(name) or HostState(name)).for_tasks(schedule) for name in terms] or [schedule.for_tasks()]

@@ -179,3 +179,13 @@ def test_the_store_of_a_killed_playbook_is_removed_and_no_other(tmp_path):
     store.Store(tmp_path / "ansible-local-own" / names["own"]).remove_abandoned()
 
     assert {path.name for path in tmp_path.glob("*/*")} == {names["own"], names["elsewhere"]}
+
+
+def test_the_plays_of_site_find_no_hosts_in_what_an_earlier_run_has_left():
+    left = Schedule(batches=[["a"], ["b"]], stages={"after_hosts": ["b", "c"]})
+
+    assert [replace(left, awaits_table=flag).for_tasks()["pending_hosts"] for flag in (True, False)] == [
+        ["a", "b", "c"],
+        [],
+    ]
+    assert left.for_tasks()["pending_batches"] == []

@@ -64,7 +64,7 @@ def test_python_reads_no_private_variable():
     ("pattern", "offered"),
     [
         (r"lookup\('gpuready.nvidia._run'\)\.(\w+)", Schedule().for_tasks()),
-        (r"lookup\('gpuready.nvidia._run', inventory_hostname\)\.(\w+)", HostState("").for_tasks()),
+        (r"lookup\('gpuready.nvidia._run', inventory_hostname\)\.(\w+)", HostState("").for_tasks(Schedule())),
     ],
     ids=["the schedule", "a host's state"],
 )

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import traceback
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
 
 from ...module_utils._core.codes import Code
 from ...module_utils._core.files import disk_full
@@ -46,6 +49,12 @@ class Action(ActionBase):
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
+    def _remove_tmp_path(self, tmp_path: str | None, force: bool = False) -> None:
+        """Ansible tries again after `run`, where a lost connection would turn our result into its own."""
+        with contextlib.suppress(AnsibleConnectionFailure):
+            super()._remove_tmp_path(tmp_path, force)
+        self._connection._shell.tmpdir = None
+
     def run_quietly(self, module: str, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
         """Run a module whose arguments or answer may hold secrets, which -vvv and the host's syslog would show."""
         context = self._connection._play_context
@@ -67,8 +76,15 @@ def checked(module: str, result: dict[str, Any]) -> dict[str, Any]:
     if "no space left on device" in " ".join([*said, str(result.get("msg"))]).lower():
         raise Failure(*result.get("findings") or [disk_full("host", *said)])
     remedy = "Check that the task runs as root, on Python 3.9 or later."
-    unexpected = error(Code.MODULE_FAILED, module, cause=str(result.get("msg")), remedy=remedy, evidence=said[1:])
-    raise Failure(*result.get("findings") or [unexpected])
+    unexplained = error(Code.MODULE_FAILED, module, cause=str(result.get("msg")), remedy=remedy, evidence=said[1:])
+    raise Failure(*result.get("findings") or [unexplained])
+
+
+def unexpected(problem: Exception, what: str) -> Failure:
+    """As a finding, so that the table and the report still come."""
+    Display().vvv("".join(traceback.format_tb(problem.__traceback__)))
+    cause, remedy = f"{what} failed unexpectedly.", "Run again with -vvv, and report it."
+    return Failure(error(Code.MODULE_FAILED, "cluster", cause=cause, remedy=remedy, evidence=[repr(problem)]))
 
 
 class ControllerAction(Action):
@@ -83,7 +99,7 @@ class HostAction(Action):
     def failed(self, findings: list[Finding], variables: Variables) -> dict[str, Any]:
         name = plain(variables["inventory_hostname"])
         findings = [{**finding, "subject": name, "subjects": [name]} for finding in findings]
-        if not self.store.schedule().awaits_table:
+        if not self.store.schedule().awaits_table or self._task.failed_when:
             return super().failed(findings, variables)
         with self.store.changing_host(name) as host:
             host.failures += findings

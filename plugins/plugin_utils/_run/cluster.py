@@ -6,7 +6,6 @@ import json
 import os
 import sys
 import tempfile
-import traceback
 from abc import ABC, abstractmethod
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,6 @@ from typing import Any, cast
 
 import yaml
 from ansible.errors import AnsibleConnectionFailure
-from ansible.utils.display import Display
 
 from ...module_utils._core.codes import Code
 from ...module_utils._core.findings import Failure, error
@@ -26,7 +24,7 @@ from ...module_utils._kube.steps import Answer, Context, ModuleStep, Step
 from .._data import plain
 from .._plan.model import CONTROLLER
 from . import heartbeat, live, output
-from .action import Action, Variables, checked
+from .action import Action, Variables, checked, unexpected
 from .kubeconfig import task_environment
 from .requirements import require
 from .state import Access
@@ -64,6 +62,10 @@ class Cluster(ABC):
             raise Failure(
                 error(Code.HOST_UNREACHABLE, delegate, cause=cause, remedy=remedy, evidence=[problem.message])
             ) from None
+        except Failure:
+            raise
+        except Exception as problem:
+            raise unexpected(problem, f"The step {type(step).__name__}") from None
 
     def lock(self, seen: Object | None, holder: str) -> None:
         self.run(lease.TakeLease(seen, holder))
@@ -92,20 +94,7 @@ class _InProcess(Cluster):
     def _run(self, step: Step[Answer]) -> Answer:
         self._api.patience = self.patience
         context = Context(self._api, str(self._access.kubeconfig), None, self.holder, Progress(output.say))
-        try:
-            return lease.run_locked(step, context)
-        except Failure:
-            raise
-        except Exception as problem:
-            # As a finding, so that the table and the report still come.
-            Display().vvv("".join(traceback.format_tb(problem.__traceback__)))
-            cause, remedy = (
-                f"The step {type(step).__name__} failed unexpectedly.",
-                "Run again with -vvv, and report it.",
-            )
-            raise Failure(
-                error(Code.MODULE_FAILED, "cluster", cause=cause, remedy=remedy, evidence=[repr(problem)])
-            ) from None
+        return lease.run_locked(step, context)
 
     def _keep_lease(self) -> None:
         renew, release = partial(lease.renew, self._api, self.holder), partial(self.run, lease.ReleaseLease())

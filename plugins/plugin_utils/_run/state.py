@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from ...module_utils._core.codes import Code
 from .._plan.model import CONTROLLER
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ Progress = Literal["waiting", "begun", "changing", "done", "rolled back"]
 @dataclass
 class HostState:
     name: str
+    examined_at: float = 0  # first, by the controller's monotonic clock
     given: Given = field(default_factory=dict)
     setting_findings: list[Finding] = field(default_factory=list)
     snapshot: Host | None = None
@@ -40,9 +42,18 @@ class HostState:
     warnings: list[Finding] = field(default_factory=list)
     failures: list[Finding] = field(default_factory=list)
 
-    def for_tasks(self) -> dict[str, Any]:
+    def _refusal(self, planned_at: float) -> str | None:
+        if planned_at < self.examined_at:
+            return (
+                f"{Code.RUN_UNSUPPORTED.value}: no plan was made, since the role's condition is false for the play's"
+                " first host, which makes it. Choose the role's hosts with the play's `hosts`."
+            )
         refusals = self.plan["refusals"] if self.plan else []
-        return {"work": self.work, "way": self.way, "progress": self.progress, "refusals": refusals}
+        return f"Refused, for the reasons above: {', '.join(refusals)}" if refusals else None
+
+    def for_tasks(self, schedule: Schedule) -> dict[str, Any]:
+        refusal = self._refusal(schedule.planned_at)
+        return {"work": self.work, "way": self.way, "progress": self.progress, "refusal": refusal}
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ class Schedule:
 
     holder: str = ""  # the run's name in its locks
     awaits_table: bool = False  # which prints the findings, so no task does
+    planned_at: float = 0
     access: Access | None = None
     has_lease: bool = False
     lock_host: str | None = None  # stands for the hosts that are in no cluster
@@ -74,7 +86,9 @@ class Schedule:
     is_stopped: bool = False
 
     def for_tasks(self) -> dict[str, Any]:
-        access = self.access
+        # The plays of `site` must find no hosts in what an earlier run of the playbook has left here.
+        access, pending = self.access, self.batches if self.awaits_table else []
+        in_cluster = self.stages.get("after_hosts", []) if self.awaits_table else []
         return {
             "has_cluster": bool(access),
             "delegate": access.delegate if access else CONTROLLER,
@@ -82,6 +96,8 @@ class Schedule:
             "has_work": bool(self.batches or self.stages),
             "lock_host": self.lock_host,
             "batches": self.batches,
+            "pending_batches": pending,
+            "pending_hosts": list(dict.fromkeys([*(name for batch in pending for name in batch), *in_cluster])),
             "before_hosts": self.stages.get("before_hosts", []),
             "after_hosts": self.stages.get("after_hosts", []),
             "hook_hosts": self.hook_hosts,

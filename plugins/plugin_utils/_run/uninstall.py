@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ...module_utils._core.findings import Failure, Finding, errors
@@ -39,6 +39,7 @@ class Uninstall(Run):
     traces: Traces | None = None
     first: uninstall.UninstallPlan | None = None
     left: uninstall.UninstallPlan | None = None
+    obstacles: list[Finding] = field(default_factory=list)  # that a later plan has met
 
     @property
     def _first(self) -> uninstall.UninstallPlan:
@@ -90,9 +91,10 @@ class Uninstall(Run):
         for name in (name for batch in self.left["batches"] for name in batch):
             with store.changing_host(name) as host:
                 host.work = self.left["hosts"][name]["work"]
+        self.obstacles += [finding for finding in errors(self.left["findings"]) if finding not in self.obstacles]
         with store.changing_schedule() as schedule:
             schedule.batches = self.left["batches"]
-            schedule.is_stopped |= bool(errors(self.left["findings"]))
+            schedule.is_stopped |= bool(self.obstacles)
 
     def run_stage(self, store: Store, stage: Stage, cluster: Cluster) -> None:
         if (removal := self._first["cluster"]) and stage == "before_hosts":
@@ -105,9 +107,10 @@ class Uninstall(Run):
             return "nothing to remove", []
         if self.check_mode:
             return "would change", []
-        if not self.left or (self.failures and host.progress == "waiting"):
+        removal = self._first["cluster"]
+        if not self.left or (removal and any(type(step) not in self.results for step in removal.before_hosts)):
             return "not reached", []
-        refusals = [finding for finding in errors(self.left["findings"]) if finding["subject"] == name]
+        refusals = [finding for finding in self.obstacles if finding["subject"] == name]
         findings, steps = [*host.failures, *host.warnings, *refusals], self.left["hosts"][name]["steps"]
         if steps and not errors(findings) and host.progress == "done":
             findings += host_plan.not_effective(name, steps).findings
@@ -124,6 +127,7 @@ class Uninstall(Run):
         }
         findings = [
             *(finding for _result, findings in results.values() for finding in findings),
+            *self.obstacles,
             *self.failures,
             *self.results.get(RemoveTraces, {}).get("findings", []),
             *self._first["findings"],

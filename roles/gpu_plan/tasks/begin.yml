@@ -6,6 +6,7 @@
     probes: "{{ __gpu_plan_probes | default(true) }}"
   become: true
   ignore_errors: true  # noqa: ignore-errors
+  ignore_unreachable: true
 
 - name: Check the settings, and find the cluster
   gpuready.nvidia._begin:

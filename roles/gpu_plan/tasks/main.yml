@@ -4,5 +4,5 @@
 
 - name: Refuse a host that can't be made ready
   ansible.builtin.fail:
-    msg: "Refused, for the reasons above: {{ lookup('gpuready.nvidia._run', inventory_hostname).refusals | join(', ') }}"
-  when: lookup('gpuready.nvidia._run', inventory_hostname).refusals is truthy
+    msg: "{{ lookup('gpuready.nvidia._run', inventory_hostname).refusal }}"
+  when: lookup('gpuready.nvidia._run', inventory_hostname).refusal is truthy

@@ -9,6 +9,7 @@ import yaml
 from faults.kinds import cut_off, own_sockets
 from lab import control, paths, scenario
 from lab.client import playbook, sh, start_playbook
+from lab.shell import wait_until
 
 SCENARIO = "no-cluster"
 READY = "host ready, no cluster"
@@ -48,6 +49,15 @@ def test_a_role_says_why_it_needs_the_linear_strategy():
     playbook(path).failed_with("run-unsupported", "strategy: linear")
 
 
+def test_a_role_whose_condition_skips_the_plan_is_no_success():
+    role = {"role": "gpuready.nvidia.nvidia_driver", "when": "inventory_hostname == 'gpu-2'"}
+    (path := paths.STATE / "when.yml").write_text(
+        yaml.safe_dump([{"hosts": "all", "gather_facts": False, "roles": [role]}])
+    )
+
+    playbook(path).failed_with("run-unsupported: no plan was made")
+
+
 @pytest.mark.parametrize("task", ["Check the settings, and find the cluster", "Report on every host"])
 def test_starting_at_a_later_task_says_why_not(task):
     playbook("site", f"--start-at-task={task}").failed_with("run-unsupported", "--start-at-task")
@@ -82,9 +92,13 @@ def test_one_machine_under_two_names_is_changed_once():
 
 
 @pytest.mark.usefixtures("spec_is_missing")
-def test_a_run_that_loses_a_whole_batch_still_has_its_table():
+@pytest.mark.parametrize("pipelining", [True, False])
+def test_a_run_that_loses_a_whole_batch_still_has_its_table(pipelining):
     host = scenario.load(SCENARIO).hosts[0]
-    running = start_playbook("site", "--limit=gpu-1", env=own_sockets(host)).until_task("Start no batch")
+    running = start_playbook("site", "--limit=gpu-1", env=own_sockets(host), ansible_pipelining=pipelining)
+    running.until_task("write the CDI spec" if pipelining else "Verify the host")
+    if not pipelining:
+        wait_until(lambda: sh("gpu-1", "ls /home/ops/.ansible/tmp"), "the module's folder")
 
     with cut_off(host):
         ran = running.result()
