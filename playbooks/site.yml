@@ -19,8 +19,9 @@
         __gpu_plan_run: site
 
 # This play and the next match only the hosts that the plan has work for, so they cost the others nothing.
+# Without a comma, Ansible would split a host's name at its spaces and colons.
 - name: Change one host, then the others in batches
-  hosts: "{{ lookup('gpuready.nvidia._run').pending_batches | flatten or '!all' }}"
+  hosts: "{{ (lookup('gpuready.nvidia._run').pending_batches | flatten or ['!all']) | join(',') }},"
   serial: "{{ lookup('gpuready.nvidia._run').pending_batches | map('length') | list or 1 }}"
   strategy: linear
   gather_facts: false
@@ -69,7 +70,7 @@
             progress: failed
 
 - name: Install the GPU Operator, and prove each node
-  hosts: "{{ lookup('gpuready.nvidia._run').pending_hosts or '!all' }}"
+  hosts: "{{ (lookup('gpuready.nvidia._run').pending_hosts or ['!all']) | join(',') }},"
   strategy: linear
   gather_facts: false
   tags: [always]

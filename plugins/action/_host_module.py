@@ -15,5 +15,5 @@ class ActionModule(HostAction):
         return dict(self._task.args)  # the module checks them
 
     def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
-        module = str(self._task.resolved_action)
+        module = str(self._task.action)  # in ansible-core 2.16, resolved_action is this action's own name
         return checked(module, self._execute_module(module, arguments, task_vars=variables))

@@ -21,10 +21,10 @@ from ..plugin_utils._run.state import Schedule
 
 class ActionModule(Action):
     def _lock(self, schedule: Schedule, variables: Variables) -> None:
+        host = self.store.host(str(schedule.lock_host))
+        work = {"rollout": schedule.holder, "was_locked": bool(host and host.snapshot and host.snapshot["has_lock"])}
         try:
-            self.call_quietly(
-                "gpuready.nvidia._host_step", {"step": "lock", "work": {"rollout": schedule.holder}}, variables
-            )
+            self.call_quietly("gpuready.nvidia._host_step", {"step": "lock", "work": work}, variables)
         except AnsibleConnectionFailure as problem:
             cause, remedy = "The connection to the host was lost.", "Bring it back, and run again."
             raise Failure(

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._core.findings import Failure, errors
+from ..module_utils._core.locking import in_progress
 from ..plugin_utils._data import plain
 from ..plugin_utils._run import heartbeat, output, plan_text
 from ..plugin_utils._run.action import ControllerAction, Variables
@@ -20,6 +21,8 @@ class ActionModule(ControllerAction):
             schedule.awaits_table = False
             if not run.observed.scope.chosen:
                 return {"failures": {}}
+            if schedule.has_lost_lock:
+                run.failures += in_progress("site, upgrade or uninstall took over when this run was silent.").findings
             outcome = run.outcome(self.store)
         if not run.kind.has_table:
             if faults := errors(

@@ -43,7 +43,7 @@ story = Story()
 
 
 def helm_that_tells_its_pid():
-    """It outlives a controller that is only killed, as it wouldn't one that loses power."""
+    """For ending it as a loss of power would, with no chance to close its revision."""
     write(paths.STATE / "bin/helm", f'#!/bin/sh\necho $$ > {HELM_PID}\nexec {paths.BUILD}/helm3/bin/helm "$@"\n', 0o755)
     return {"PATH": f"{paths.STATE}/bin:{os.environ['PATH']}"}
 
@@ -66,8 +66,9 @@ def a_run_that_is_killed_during_helm_leaves_no_secret_and_is_finished_by_the_nex
     wait_until(lambda: release_states() == ["pending-install"], "Helm to begin")
     assert files_with_secrets()
 
+    run(*control.inside("sh", "-c", f"kill -STOP $(cat {HELM_PID})"))
     running.kill()
-    run(*control.inside("sh", "-c", f"kill -KILL $(cat {HELM_PID})"))
+    run(*control.inside("sh", "-c", f"kill -KILL $(cat {HELM_PID}) || true"))
     server.kill()
     kubectl("delete", "validatingwebhookconfiguration", "slow")
     wait_until(lambda: not files_with_secrets(), "the secrets to go")

@@ -78,15 +78,15 @@ def test_a_callback_for_programs_has_the_output_to_itself():
 
 
 @pytest.mark.usefixtures("spec_is_missing")
-def test_one_machine_under_two_names_is_changed_once():
+def test_one_machine_under_two_names_is_changed_once_even_with_a_space_in_one():
     inventory = yaml.safe_load(paths.INVENTORY.read_text())
     hosts = inventory["all"]["hosts"]
-    inventory["all"]["hosts"] = {**hosts, "same": hosts["gpu-1"]}
+    inventory["all"]["hosts"] = {"gpu one": hosts["gpu-1"], "same": hosts["gpu-1"]}
     (path := paths.STATE / "twice.yml").write_text(yaml.safe_dump(inventory, sort_keys=False))
 
     ran = playbook("site", f"--inventory={path}").succeeded()
 
-    assert (ran.changed["gpu-1"] > 0, ran.changed["same"], ran.results["same"]) == (True, 0, READY)
+    assert ("changed: [gpu one]" in ran.output, ran.changed["same"], ran.results["same"]) == (True, 0, READY)
     assert ran.output.count("host-duplicate (same)") == 1
     assert sh("gpu-1", "ls /var/lib/gpuready").split().count("rollout.lock") == 0
 

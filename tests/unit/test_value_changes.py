@@ -31,6 +31,7 @@ def test_each_change_has_its_old_and_its_new_value():
     "values",
     [
         env(ANYTHING="73519"),
+        env(RUNTIME_PASSWORD="73519"),
         {"driver": {"licensingConfig": {"data": "73519"}}},
         {"registry": {"password": 73519}},
         {"driver": {"args": ["--key", "73519"]}},

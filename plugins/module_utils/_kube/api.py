@@ -69,12 +69,13 @@ def _time_limit(seconds: int) -> Iterator[None]:
         raise _OutOfTime
 
     previous = signal.signal(signal.SIGALRM, interrupt)
-    signal.alarm(seconds)
+    remaining = signal.alarm(seconds)  # of a task's own timeout
     try:
         yield
     finally:
         signal.alarm(0)
         signal.signal(signal.SIGALRM, previous)
+        signal.alarm(remaining)
 
 
 def _connect(kubeconfig: str | Object | None, context: str | None, module: Any) -> Any:

@@ -36,6 +36,7 @@ def detach() -> dict[str, Any] | None:
     if pid := os.fork():
         return {"folder": folder, "pid": pid}
     os.setsid()
+    tempfile.tempdir = folder  # so that the client's key files go with it
     for number, stream in enumerate(streams[:3]):
         os.dup2(stream, number)
     threading.Thread(target=_end_if_abandoned, args=[folder], daemon=True).start()

@@ -6,13 +6,14 @@ controller renews it every few seconds, through the connection of the task that 
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import os
 import shlex
+import signal
 import threading
 import time
 from collections.abc import Callable
+from typing import NoReturn
 
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -21,6 +22,7 @@ from ...module_utils._core.locking import HEARTBEAT_SECONDS
 from .store import Store, is_alive, playbook_pid
 
 _LOST = 3
+_LONGEST_SECONDS = 15  # of a renewal or a release, on a connection that has gone silent
 _RUNNING, _RELEASED = "heartbeat", "released"
 
 
@@ -33,16 +35,33 @@ def _leave_the_worker(kept: int) -> None:
         os.dup2(nowhere, descriptor)
 
 
+def _time_out(*_: object) -> NoReturn:
+    raise TimeoutError
+
+
+def _attempt(request: Callable[[], object]) -> object:
+    """None if there was no answer, as from a host that is rebooting."""
+    signal.signal(signal.SIGALRM, _time_out)
+    try:
+        signal.alarm(_LONGEST_SECONDS)
+        return request()
+    except Exception:
+        return None
+    finally:
+        signal.alarm(0)
+
+
 def _beat(store: Store, renew: Callable[[], bool], release: Callable[[], object]) -> None:
     due = 0.0
     while is_alive(playbook_pid()):
         if (store.folder / _RELEASED).exists():
-            release()
+            _attempt(release)
             return
         if time.monotonic() > due:
-            with contextlib.suppress(Exception):  # the host may be rebooting
-                if not renew():
-                    return
+            if _attempt(renew) is False:
+                with store.changing_schedule() as schedule:
+                    schedule.is_stopped = schedule.has_lost_lock = True
+                return
             due = time.monotonic() + HEARTBEAT_SECONDS
         time.sleep(0.1)
     # The lock is left to lapse, which gives a step that outlives the playbook time to end.
@@ -82,6 +101,8 @@ def end_with_the_playbook(store: Store) -> None:
         while is_alive(playbook_pid()):
             time.sleep(0.2)
         store.remove()
+        if os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGTERM)  # at which Helm marks its revision as failed
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

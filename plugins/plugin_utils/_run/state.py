@@ -76,6 +76,7 @@ class Schedule:
     planned_at: float = 0
     access: Access | None = None
     has_lease: bool = False
+    has_lost_lock: bool = False
     lock_host: str | None = None  # stands for the hosts that are in no cluster
     batches: list[list[str]] = field(default_factory=list)
     stages: dict[Stage, list[str]] = field(default_factory=dict)  # those with steps, and the hosts that they are for

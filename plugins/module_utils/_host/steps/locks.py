@@ -21,6 +21,8 @@ def lock(work: dict[str, Any]) -> dict[str, Any]:
     """Its holder keeps touching the file. Watching for that needs no common clock."""
     system = System()
     holder, touched, deadline = system.read(LOCK_FILE), system.modified(LOCK_FILE), time.monotonic() + SILENCE_SECONDS
+    if work["was_locked"] and not holder:
+        raise in_progress("site, upgrade or uninstall has changed the hosts since they were examined. Run again.")
     while holder and time.monotonic() < deadline:
         if system.modified(LOCK_FILE) != touched:
             raise in_progress(holder)

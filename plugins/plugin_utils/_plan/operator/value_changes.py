@@ -33,9 +33,12 @@ def _by_path(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 def _shown(path: str, value: Any, unset: str) -> str:
     if value is ...:
         return unset
-    is_number = isinstance(value, (int, float)) and redacted(f"{path}=0") == f"{path}=0"
+    is_switch = isinstance(value, bool) or value in (None, [], *_SWITCHES)
     is_bare = path.endswith(".tolerations") and '"value"' not in json.dumps(value)
-    if not (is_bare or isinstance(value, bool) or value in (None, [], *_SWITCHES) or is_number or _PUBLIC.search(path)):
+    is_harmless = is_bare or isinstance(value, (int, float)) or _PUBLIC.search(path)
+    assignment = f"{path.removesuffix(']')}=0"
+    has_secret_name = redacted(assignment) != assignment and not path.endswith("imagePullSecrets")
+    if not (is_switch or (is_harmless and not has_secret_name)):
         return "(hidden)"
     text = redacted(json.dumps(value))
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
