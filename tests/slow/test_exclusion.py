@@ -54,7 +54,9 @@ def release_states():
 
 
 def files_with_secrets():
-    search = f"grep -rlE '{PASSWORD}|client-key-data|PRIVATE KEY' {paths.SCRATCH}/tmp {paths.SCRATCH}/home/.ansible || true"
+    search = (
+        f"grep -rlE '{PASSWORD}|client-key-data|PRIVATE KEY' {paths.SCRATCH}/tmp {paths.SCRATCH}/home/.ansible || true"
+    )
     return run(*control.inside("sh", "-c", search)).split()
 
 

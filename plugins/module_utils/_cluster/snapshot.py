@@ -51,7 +51,7 @@ class Cluster:
     @cached_property
     def policy(self) -> Object | None:
         """Of several ClusterPolicies, the operator serves the oldest."""
-        return min(self.policies, key=lambda event: event["metadata"]["creationTimestamp"], default=None)
+        return min(self.policies, key=lambda policy: policy["metadata"]["creationTimestamp"], default=None)
 
     @property
     def uses_dra(self) -> bool:
@@ -73,7 +73,7 @@ class Cluster:
     @cached_property
     def _pods_by_owner(self) -> dict[str, dict[str, Object]]:
         index: dict[str, dict[str, Object]] = defaultdict(dict)
-        for pod in sorted(self.pods, key=lambda event: event["metadata"].get("creationTimestamp", "")):
+        for pod in sorted(self.pods, key=lambda pod: pod["metadata"].get("creationTimestamp", "")):
             for owner in pod["metadata"].get("ownerReferences", []):
                 index[owner["uid"]][objects.node_of(pod) or ""] = pod
         return index

@@ -308,7 +308,7 @@ class Code(str, Enum):
     UPGRADE_IN_PROGRESS = "upgrade-in-progress"
     """An `upgrade` holds the lock, so this run changed nothing."""
     UPGRADE_INTERRUPTED = "upgrade-interrupted"
-    """The host's upgrade is under way, or was cut off."""
+    """The host's upgrade is under way, or was interrupted."""
     EVICTION_BLOCKED = "eviction-blocked"
     """A disruption budget allowed no eviction in time. The evidence names it."""
     NO_WAY_BACK = "no-way-back"

@@ -167,8 +167,8 @@ def decide(observed: Observed, cluster: Summary, members: dict[str, Member], ver
     platform = platform_of(observed, nodes, members)
     has_driver = not platform and _new_operator_has_driver(observed, nodes, members, version)
     cannot_be_ours = observed.has_unseen_nodes and not (platform and platform.has_toolkit)
-    is_wished = at(values, "toolkit.enabled", default=cannot_be_ours) is True
-    is_operators = has_driver or asked == "operator" or (asked == "auto" and is_wished)
+    is_requested = at(values, "toolkit.enabled", default=cannot_be_ours) is True
+    is_operators = has_driver or asked == "operator" or (asked == "auto" and is_requested)
     if cdi is None:
         is_possible = all(
             _can_do_cdi(node, is_configured=is_operators or not observed.has_unseen_nodes) for node in nodes

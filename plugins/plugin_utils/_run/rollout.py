@@ -42,7 +42,7 @@ class Rollout:
             if self._is_in_service(name)
             else "out of service"
         )
-        return f"failed: {host.failures[0]['code'] if host.failures else 'cut off'}, {fate}", False
+        return f"failed: {host.failures[0]['code'] if host.failures else 'interrupted'}, {fate}", False
 
     def results(self) -> dict[str, tuple[str, bool]]:
         return {name: self._result(name, host) for name, host in self._hosts.items()}

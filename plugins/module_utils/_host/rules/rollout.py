@@ -8,7 +8,7 @@ from ..probe.processes import GpuUser
 
 
 def unfinished(subject: str) -> Finding:
-    cause = "An upgrade of it is under way, or was cut off."
+    cause = "An upgrade of it is under way, or was interrupted."
     return error(Code.UPGRADE_INTERRUPTED, subject, cause=cause, remedy="If none runs, run gpuready.nvidia.upgrade.")
 
 

@@ -48,7 +48,7 @@ def _divide(gpu: str, instances: list[Instance]) -> list[str]:
         return run("nvidia-smi", *arguments, "-i", gpu, timeout=_SECONDS).text
 
     said = [smi("-mig", "1")]
-    for destroy in ("-dci", "-dgi"):  # what an attempt that was cut off has made
+    for destroy in ("-dci", "-dgi"):  # what an attempt that was interrupted has made
         smi("mig", destroy)
     said += [smi("mig", "-cgi", ",".join(instance["placed"] for instance in instances))] if instances else []
     numbers = {placed: key[1] for key, placed in _numbered(_listed("mig", "-lgi")).items() if key[0] == gpu}

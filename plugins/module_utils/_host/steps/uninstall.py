@@ -44,7 +44,7 @@ def _disable(*units: str) -> None:
 
 
 def _remove_part(manager: Manager, part: str) -> list[Finding]:
-    """The record goes last, so that the next run finishes a removal that was cut off."""
+    """The record goes last, so that the next run finishes a removal that was interrupted."""
     parts = record.read_for_writing()
     if not (entry := parts.get(part)):
         return []

@@ -100,7 +100,7 @@ def _files_as_they_are(work: Work) -> dict[str, str | None]:
 
 
 def _widened(entry: Journal, work: Work) -> Journal:
-    """The run that takes over may move more than the one that was cut off."""
+    """The run that takes over may move more than the one that was interrupted."""
     more = [packages for packages in work["packages"] if packages["request"]["part"] not in entry["parts"]]
     if not more or not work["rehearses"]:
         return entry

@@ -63,12 +63,12 @@ def suits_the_operator(member: Member) -> bool:
         return False
     if settings["gpuready_driver_owner"] != "auto":
         return bool(settings["gpuready_driver_owner"] == "operator")
-    has_wishes = any(
+    has_preferences = any(
         settings.get(name) != value for name, value in defaults().items() if name.startswith("nvidia_driver_")
     )
     is_current = all(generation(gpu["device_id"]).last_branch == NO_LAST_BRANCH for gpu in pci.usable(host["gpus"]))
     needs_reboot = any(host["driver"]["in_tree_modules"].values())
-    return operator_can_build(host) and is_current and not has_wishes and not needs_reboot
+    return operator_can_build(host) and is_current and not has_preferences and not needs_reboot
 
 
 def _is_the_operators(member: Member, host: Host, owners: Owners) -> bool:
@@ -111,7 +111,7 @@ def _install(member: Member, host: Host, choice: Choice, part: Part, work: dict[
     part.fixes |= {Code.FABRIC_MANAGER, *_OF_HALF_AN_INSTALL}
 
 
-def _note_other_wishes(member: Member, host: Host, part: Part) -> None:
+def _note_other_version(member: Member, host: Host, part: Part) -> None:
     desired, driver = desired_driver(member.name, host, member.settings), host["driver"]
     if not desired.are_met_by(driver["version"], driver["flavor"]):
         asked = " ".join(str(part) for part in (desired.version or desired.branch, desired.flavor) if part)
@@ -156,7 +156,7 @@ def plan(member: Member, host: Host, owners: Owners) -> Part:
         uses_dkms = not choice.is_precompiled
         _install(member, host, choice, part, work)
     elif host["driver"]["state"] == "healthy":
-        _note_other_wishes(member, host, part)
+        _note_other_version(member, host, part)
         _complete_fabric(member, host, part, work)
     if not installs:
         repair.plan(member, host, part, work)

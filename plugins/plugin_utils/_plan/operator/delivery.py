@@ -37,7 +37,7 @@ def interrupted_repair(observed: Observed) -> ClusterPlan | None:
     if not (cluster and not cluster["operator"] and observed.installed.get("has_saved_policy") and is_installed):
         return None
     if "operator" in observed.scope.skipped:
-        cause = "A repair was cut off, and without its ClusterPolicy nobody can tell who supplies the drivers."
+        cause = "A repair was interrupted, and without its ClusterPolicy nobody can tell who supplies the drivers."
         raise Failure(error(Code.OWNER_CONFLICT, "cluster", cause=cause, remedy="Run again with the tag gpu_operator."))
     summary = ["restore the ClusterPolicy from its saved copy, then plan the rest"]
     return {

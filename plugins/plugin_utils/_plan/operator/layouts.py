@@ -177,8 +177,8 @@ class Layouts:
         return mig.profiles_named(layout)
 
     def _has_own_layouts(self) -> bool:
-        is_wished = any(desired.mig and not mig.is_built_in(desired.mig) for _node, desired in self._desired)
-        return is_wished or at(self._context.stored, _MIG_MAP_NAME) == _MIG_MAP
+        is_requested = any(desired.mig and not mig.is_built_in(desired.mig) for _node, desired in self._desired)
+        return is_requested or at(self._context.stored, _MIG_MAP_NAME) == _MIG_MAP
 
     def _plan(self, node: Node, member: Member, desired: DesiredLayout) -> None:
         current = None if live_mig.is_unmanaged(self._context, node) else node["labels"].get(MIG_LAYOUT, mig.DISABLED)
@@ -273,12 +273,12 @@ class Layouts:
 
     def _configure_sharing(self) -> None:
         context, path = self._context, "devicePlugin.config.name"
-        is_wished = any(desired.replicas > 1 for _node, desired in self._desired) or any(
+        is_requested = any(desired.replicas > 1 for _node, desired in self._desired) or any(
             SHARING_LABEL in patch for patch in self._patches.values()
         )
-        if is_wished and self._is_taken(path, SHARING_MAP, "Sharing"):
+        if is_requested and self._is_taken(path, SHARING_MAP, "Sharing"):
             return
-        if not is_wished and at(context.stored, path) != SHARING_MAP:
+        if not is_requested and at(context.stored, path) != SHARING_MAP:
             return
         coming = self._coming_entries()
         self.planned.findings += mps.cluster_refusals(context, coming, self._strategy)

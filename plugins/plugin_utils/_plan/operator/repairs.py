@@ -45,7 +45,7 @@ def plan(context: OperatorContext, expected: Collection[str]) -> ClusterChanges:
 
 
 def leftover(context: OperatorContext) -> ClusterChanges:
-    """The copy from a repair that was cut off, where there is no ClusterPolicy to restore or no operator to serve it."""
+    """The copy from a repair that was interrupted, where there is no ClusterPolicy to restore or no operator to serve it."""
     if not context.installed.get("has_saved_policy"):
         return ClusterChanges()
     summary = ["clear away the saved copy of the ClusterPolicy"]

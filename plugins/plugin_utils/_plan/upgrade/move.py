@@ -88,12 +88,12 @@ class Mover:
         return bool(is_asked) and self._before["toolkit"] != self._toolkit_version()
 
     def _is_reverted(self) -> bool:
-        """Cut off on the way to versions that the inventory no longer asks for, with the old packages at hand."""
+        """Interrupted on the way to versions that the inventory no longer asks for, with the old packages at hand."""
         cut_off, wants_more = self._host["upgrade"], self._wants_other_driver() or self._wants_other_toolkit()
         return bool(cut_off and self._touched and cut_off["has_way_back"] and not wants_more and self._old == self._new)
 
     def _changes_driver(self) -> bool:
-        """Short of a whole rollback, a part that was cut off is installed anew, even at its old version."""
+        """Short of a whole rollback, a part that was interrupted is installed anew, even at its old version."""
         is_half_done = "driver" in self._touched and not self._new.operator_has_driver and not self._is_reverted()
         return self._wants_other_driver() or is_half_done
 
@@ -224,7 +224,7 @@ class Mover:
         requests += [self._toolkit_request()] if self._changes_toolkit() else []
         is_reverted = self._is_reverted()
         reloads = repair.needs_only_a_reload(self._host) and not self._changes_driver() and not is_reverted
-        self._steps += ["go back to the packages from before the upgrade that was cut off"] if is_reverted else []
+        self._steps += ["go back to the packages from before the interrupted upgrade"] if is_reverted else []
         self._steps += [f"reload the driver, as version {self._current['driver']}"] if reloads else []
         self._steps += (
             [f"give the toolkit to the {self._new.toolkit}"] if self._old.toolkit != self._new.toolkit else []
@@ -249,7 +249,7 @@ class Mover:
             "reboot_timeout": self._settings["nvidia_driver_reboot_timeout"],
         }
         return {
-            "steps": [*(["finish the upgrade that was cut off"] if is_resumed else []), *self._steps],
+            "steps": [*(["finish the interrupted upgrade"] if is_resumed else []), *self._steps],
             "is_resumed": is_resumed,
             "ways": {
                 "forward": self._way(on_host, on_node, is_rollback=is_reverted),

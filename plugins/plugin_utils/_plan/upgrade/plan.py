@@ -154,7 +154,7 @@ class _Planner:
             )
             yield refusal(Code.OWNER_CONFLICT, cause, "Run on the whole inventory, with host access.", others)
         if left := [name for name in others if self._nodes[name]["upgrade"]]:
-            cause = "An upgrade was cut off on these nodes, which this run leaves out."
+            cause = "An upgrade was interrupted on these nodes, which this run leaves out."
             yield warning(
                 Code.UPGRADE_INTERRUPTED, "cluster", cause=cause, remedy="Run it on them too.", evidence=left[:10]
             )
