@@ -14,6 +14,13 @@ pytestmark = pytest.mark.skipif(not released.is_at_hand(), reason=f"this clone l
 
 SCENARIO = "pair"
 VALUES = {"gpu_operator_values": {"gfd": {"env": [{"name": "OURS", "value": "kept"}]}}}
+# Isolation, the kernel's series, and the boot unit with its script.
+REWRITTEN = {
+    "/etc/nvidia-container-runtime/config.toml",
+    "/etc/apt/preferences.d/gpuready-kernel",
+    "/etc/systemd/system/gpuready-nvidia.service",
+    "/usr/local/sbin/gpuready-nvidia",
+}
 at_first = {}
 story = Story()
 
@@ -24,14 +31,14 @@ def recorded_packages():
 
 
 @story.step
-def a_rerun_keeps_its_records_and_only_isolates_the_gpus():
+def a_rerun_keeps_its_records_and_changes_only_what_the_changelog_says():
     playbook("site", env=released.environment(), **OLD, **VALUES).succeeded()
     before, recorded = states.of_host("gpu-1"), recorded_packages()
 
     ran = playbook("site", **OLD, **VALUES).succeeded()
 
-    changed = [name for name in states.differences(before, states.of_host("gpu-1")) if "/gpuready/" not in name]
-    assert (ran.results["gpu-1"], changed) == ("proven", ["/etc/nvidia-container-runtime/config.toml"])
+    changed = {name for name in states.differences(before, states.of_host("gpu-1")) if "/gpuready/" not in name}
+    assert (ran.results["gpu-1"], changed) == ("proven", REWRITTEN)
     assert (recorded_packages(), helm_revisions()) == (recorded, 1)
     assert set(playbook("site", **OLD, **VALUES).succeeded().changed.values()) == {0}
 
