@@ -144,6 +144,8 @@ def _others_objects(api: Api, namespace: str) -> list[str]:
         try:
             served = api.get_once(group)["resources"]  # an add-on's API may be gone for good
         except ApiFailure as failure:
+            if failure.status == 404:
+                continue  # its CRDs have just been deleted, and the list of groups trails that
             return [f"{group} can't be listed: {failure.detail}"]
         kinds = [resource["name"] for resource in served if resource["namespaced"] and "delete" in resource["verbs"]]
         for kind in (kind for kind in kinds if "/" not in kind and kind not in _INCIDENTAL_KINDS):

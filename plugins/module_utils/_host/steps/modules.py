@@ -137,3 +137,4 @@ def load(before: dict[str, Any], *, may_end_processes: bool = False) -> None:
     # A spec names the libraries' version, the MIG instances and the devices' numbers.
     if System().which("nvidia-ctk"):
         toolkit.write_specs(spec["path"] for spec in cdi.specs(System()))
+        toolkit.revive_refresh()

@@ -12,8 +12,8 @@ from ..._core.codes import Code
 from ..._core.findings import Failure, error
 from ..._core.system import System, run
 from .. import backups
-from ..probe import cdi
-from ..probe.toolkit import CONFIG_FILE
+from ..probe import cdi, services
+from ..probe.toolkit import CONFIG_FILE, REFRESH_UNITS
 
 _SECONDS = 300  # NVML takes seconds to start for each GPU that isn't in persistence mode
 _RUNS_FOR_ANY_MODULE = """\
@@ -80,3 +80,11 @@ def write_specs(paths: Iterable[str]) -> None:
             cause, remedy = "nvidia-ctk can't write the CDI spec.", "Check that nvidia-smi works."
             evidence = written.stderr.splitlines()[-5:]
             raise Failure(error(Code.CDI_SPEC_STALE, path, cause=cause, remedy=remedy, evidence=evidence))
+
+
+def revive_refresh() -> None:
+    """Its service fails while the driver is out, and after five starts systemd gives up on the path that triggers it."""
+    path = REFRESH_UNITS[0]
+    run("systemctl", "reset-failed", "--", REFRESH_UNITS[1])
+    if services.has_failed(services.units(System(), [path]).get(path)):
+        run("systemctl", "restart", "--", path)
