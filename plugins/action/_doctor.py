@@ -49,12 +49,12 @@ def _summary(diagnosis: report.Report) -> list[str]:
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {"has_hosts": {"type": "bool", "required": True}}
 
-    def _evidence(self, variables: dict[str, Any]) -> tuple[dict[str, Any] | None, list[Finding]]:
+    def _evidence(self, variables: dict[str, Any], step: ReadEvidence) -> tuple[dict[str, Any] | None, list[Finding]]:
         try:
             if not (cluster := connect(self, variables)):
                 return None, []
             cluster.patience = 0
-            return cluster.run(ReadEvidence()), []
+            return cluster.run(step), []
         except Failure as failure:
             return None, failure.findings
 
@@ -65,7 +65,7 @@ class ActionModule(ControllerAction):
             diagnosis, html = _judge_stored(os.path.expanduser(settings["gpu_doctor_from_bundle"]))
         else:
             # Judged from the bundle, and not from what it was made of, so that it gives the same findings later.
-            evidence, failures = self._evidence(variables)
+            evidence, failures = self._evidence(variables, ReadEvidence(settings["gpuready_allow_no_gpu_nodes"]))
             collected = collection.collect(
                 run.observed, evidence, run.refusal or failures, has_hosts=arguments["has_hosts"]
             )

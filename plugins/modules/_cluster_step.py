@@ -39,10 +39,23 @@ from ..module_utils._cluster import steps as waits
 from ..module_utils._kube import lease, manifests, steps
 from ..module_utils._kube.api import Api, run_module
 from ..module_utils._operator import changes, chart, driver_pull, installed, layouts, release, toolkit
-from ..module_utils._rollout import removal
+from ..module_utils._rollout import nodes, operands, removal
 
 # Ansible ships what a module imports, and a step is known by its name once its file is imported.
-_WITH_STEPS = (waits, manifests, changes, chart, driver_pull, installed, layouts, release, toolkit, removal)
+_WITH_STEPS = (
+    waits,
+    manifests,
+    changes,
+    chart,
+    driver_pull,
+    installed,
+    layouts,
+    release,
+    toolkit,
+    nodes,
+    operands,
+    removal,
+)
 
 
 def _as_file(text: str) -> str:

@@ -11,6 +11,7 @@ version_added: 0.1.0
 description:
   - Follows each GPU node through labels, driver, toolkit, validator and device plugin to allocatable GPUs, and
     explains the first stage that it hasn't passed. It changes nothing.
+  - A device plugin without an operator, and DRA, are judged by the stages that they have.
   - The ClusterPolicy's own C(ready) is never trusted, as the operator also says it with no GPU node at all.
 author:
   - The gpuready.nvidia contributors (!UNKNOWN)
@@ -20,7 +21,7 @@ extends_documentation_fragment:
   - gpuready.nvidia._cluster
 options:
   namespace:
-    description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.
+    description: The GPU Operator's namespace. By default it is found, as is a device plugin or a DRA driver in any other.
     type: str
 """
 
@@ -54,7 +55,7 @@ nodes:
       description: The Node's own condition, which says nothing of its GPUs.
       type: bool
     has_gpu:
-      description: Node Feature Discovery has marked a GPU on it, or it offers one.
+      description: Its labels show a GPU, or it offers one.
       type: bool
     stage:
       description:
@@ -62,7 +63,7 @@ nodes:
           V(resources) that it hasn't passed, or V(ready). Null without a GPU.
       type: str
     resources:
-      description: Its allocatable GPUs, by resource name.
+      description: Its allocatable GPUs by resource name, or under DRA the devices of its ResourceSlices by DeviceClass.
       type: dict
       sample: {"nvidia.com/gpu": 8}
     gpu_counts:
@@ -70,6 +71,10 @@ nodes:
         - Among others C(offered), its GPUs or MIG devices before sharing; C(unhealthy), by resource; and C(proven), the
           most GPUs that it was proven with. The playbooks judge a node by these too, and RV(ready) doesn't.
       type: dict
+    suppliers:
+      description: The DaemonSets of device plugins and DRA drivers that select it, each with its namespace.
+      type: list
+      elements: str
     runtime:
       description: Its container runtime.
       type: str
@@ -110,8 +115,14 @@ nodes:
       description: A run has kept the operator's pods off it until it is labelled, and hasn't yet let them on.
       type: bool
     proof:
-      description: The fingerprint that M(gpuready.nvidia.gpu_pod_test) recorded under the present ClusterPolicy, or null.
+      description: The fingerprint that M(gpuready.nvidia.gpu_pod_test) recorded since the delivery last changed, or null.
       type: str
+delivery:
+  description:
+    - What hands out the GPUs. Its C(name) is V(operator), V(device-plugin) or V(dra). Among others it has a C(namespace),
+      a Helm C(release) and a C(version). Null where nothing does.
+  returned: success
+  type: dict
 operator:
   description:
     - The operator's C(namespace), Helm C(release), C(version) and C(runtime_class), and whether its C(driver),
@@ -119,7 +130,7 @@ operator:
   returned: success
   type: dict
 gpu_cluster:
-  description: The name of the GPUCluster, where the operator hands out GPUs by DRA. Its nodes aren't judged.
+  description: The name of the GPUCluster, where the operator hands out GPUs by DRA.
   returned: success
   type: str
 kubernetes_version:

@@ -12,7 +12,8 @@ description:
   - Runs an unprivileged pod on each node that asks for one GPU and runs C(nvidia-smi -L), then removes it.
   - Where pods get no C(nvidia-smi), as with Debian's driver packages, a second pod shows that it has the driver's
     libraries and the device of exactly one GPU.
-  - Under CDI the pod has no runtime class, as users' pods have none. Otherwise it has the operator's.
+  - Under CDI the pod has no runtime class, as users' pods have none. Otherwise it has the device plugin's.
+  - Under DRA it has a ResourceClaim, and must see the GPU that was allocated to that.
   - A node whose GPUs are all taken gets no pod and is reported as busy, which is not a failure.
 author:
   - The gpuready.nvidia contributors (!UNKNOWN)
@@ -26,7 +27,7 @@ attributes:
     details: No pod is run, and the task is skipped.
 options:
   namespace:
-    description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.
+    description: The GPU Operator's namespace. By default it is found, as is a device plugin or a DRA driver in any other.
     type: str
   nodes:
     description: The nodes to test. By default, every node known to have a GPU.
@@ -36,7 +37,8 @@ options:
   image:
     description:
       - Any image with glibc, since the runtime brings C(nvidia-smi). Where it doesn't, the image needs C(sh) and C(grep).
-      - By default the image of the operator's validator, which is already on each node.
+      - By default the image of the operator's validator, or else of the device plugin or the DRA driver, which is already
+        on each node. Where that is Google's or the host's own, NVIDIA's image of the plugin is pulled.
     type: str
   timeout:
     description: Seconds that a pod may take, with the pull of its image.

@@ -10,7 +10,7 @@ short_description: Wait until nodes really offer GPUs
 version_added: 0.1.0
 description:
   - Waits until every expected node has passed all the stages that M(gpuready.nvidia.cluster_info) reports, and has
-    stayed there briefly. It changes nothing.
+    stayed there briefly. It changes nothing, and also serves a device plugin alone and DRA.
   - A driver that is building, or a handler that is missing until the toolkit is up, is waited for. Trouble with
     monitoring is only a warning.
 author:
@@ -22,11 +22,11 @@ extends_documentation_fragment:
   - gpuready.nvidia._cluster
 options:
   namespace:
-    description: The GPU Operator's namespace. By default it is found from the ClusterPolicy.
+    description: The GPU Operator's namespace. By default it is found, as is a device plugin or a DRA driver in any other.
     type: str
   nodes:
     description:
-      - The nodes that must offer GPUs. By default, those on which Node Feature Discovery has marked one, and at least one.
+      - The nodes that must offer GPUs. By default, those that are known to have one, and at least one.
     type: list
     elements: str
     default: []
@@ -40,6 +40,10 @@ options:
     description:
       - Also wait until a pod of the newest revision is ready for Node Feature Discovery, and is ready or has failed for
         each monitoring DaemonSet that has been changed. Use it after a change of the Helm values.
+    type: bool
+    default: false
+  allow_no_gpu_nodes:
+    description: Succeed in a cluster that has no GPU node, once all else is ready. RV(findings) then has C(no-gpu-nodes).
     type: bool
     default: false
   timeout:
@@ -104,12 +108,16 @@ def _counts(resources: dict[str, Any]) -> dict[str, dict[str, int]]:
 
 
 def wait_for_gpus(context: Context, options: dict[str, Any]) -> Result:
-    given = {name: options[name] for name in ("namespace", "nodes", "timeout", "rollouts", "steady", "await_retry")}
+    given = {
+        name: options[name]
+        for name in ("namespace", "nodes", "timeout", "rollouts", "steady", "await_retry", "allow_no_gpu_nodes")
+    }
     return WaitForGpus(**given, resources=_counts(options["resources"])).run(context)
 
 
 def main() -> None:
     options = {
+        "allow_no_gpu_nodes": {"type": "bool", "default": False},
         "await_retry": {"type": "bool", "default": False},
         "detach": {"type": "bool", "default": False},
         "namespace": {"type": "str"},

@@ -63,8 +63,13 @@ def _outside_the_cluster(host: Host, name: str, *, has_cluster: bool) -> Iterato
         )
 
 
+def _is_board(machine: Machine) -> bool:
+    """A Jetson's GPU is on no PCI bus, so only its Node tells of it."""
+    return bool(machine.host and machine.host["machine"]["platform"] == "tegra")
+
+
 def _of_node(machine: Machine, node: Node) -> Iterator[Finding]:
-    name, host, counts = machine.name, machine.host, node["gpu_counts"]
+    name, host, counts = machine.name, None if _is_board(machine) else machine.host, node["gpu_counts"]
     if node["upgrade"]:
         yield rollout.unfinished(name)
     if host and (lost := gpu_count.lost(host, name, seen=counts["proven"])):
@@ -81,6 +86,11 @@ def of_machine(machine: Machine, *, has_cluster: bool) -> list[Finding]:
     if errors(findings):
         return findings
     if machine.node:
+        findings = [
+            finding
+            for finding in findings
+            if finding["code"] != Code.TEGRA_UNSUPPORTED or not machine.node["resources"]
+        ]
         return [*findings, *_of_node(machine, machine.node)]
     if machine.host and has_gpu(machine.host):
         return [*findings, *_outside_the_cluster(machine.host, machine.name, has_cluster=has_cluster)]

@@ -41,6 +41,7 @@ def write_access(hosts):
         "ansible_pipelining": True,
         "gpuready_mirror": site.URL,
         "gpu_operator_chart": str(operands.CHART),
+        "gpuready_device_plugin_chart": str(operands.PLUGIN_CHART),
     }
     inventory = {"all": {"hosts": {each.name: {"ansible_host": each.address} for each in hosts}, "vars": variables}}
     write(paths.INVENTORY, yaml.safe_dump(inventory, sort_keys=False))

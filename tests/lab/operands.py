@@ -16,12 +16,14 @@ from lab.shell import run, write
 
 CHART, OLDER_CHART = paths.STATE / "chart", paths.STATE / "older-chart"
 MIRROR = "mirror.invalid/gpu"  # every image is there too
+PLUGIN_CHART = paths.STATE / "plugin-chart"
 REAL_CRDS = paths.CHECKOUT.parent / "shared/data/upstream/v26.7.0/crds"
 
 # Command in the real image: the stand-in's module.
 PROGRAMS = {
     "dcgm-exporter": "idle",
     "gpu-feature-discovery": "gfd",
+    "gpu-kubelet-plugin": "dra_driver",
     "gpu-operator": "gpu_operator",
     "nfd-gc": "idle",
     "nfd-master": "nfd_master",
@@ -74,6 +76,7 @@ def prepare_chart():
     newer, older = supplied("CHART")
     _prepare(CHART, newer, "v26.7.0", "595.91.07")
     _prepare(OLDER_CHART, older, "v25.3.0", "570.124.06")
+    shutil.copytree(supplied("PLUGIN_CHART")[0] or paths.STANDINS / "plugin-chart", PLUGIN_CHART)
 
 
 def _with_mirror(names):
@@ -83,7 +86,7 @@ def _with_mirror(names):
 def _image_names(chart):
     values = yaml.safe_load((chart / "values.yaml").read_text())
     release = yaml.safe_load((chart / "Chart.yaml").read_text())["appVersion"]
-    parts = [*(values[name] for name in _WITH_IMAGES), values["driver"].get("manager")]
+    parts = [*(values[name] for name in _WITH_IMAGES), values["driver"].get("manager"), values.get("draDriver")]
     names = [f"{part['repository']}/{part['image']}:{part.get('version', release)}" for part in parts if part]
     return _with_mirror(
         [
@@ -159,7 +162,7 @@ def _real_operands_layer():
 def _config(name):
     """As the real image's Dockerfile has it."""
     repository = name.rpartition("/")[2].partition(":")[0]
-    visible = "all" if repository in ("k8s-device-plugin", "k8s-mig-manager") else "void"
+    visible = "all" if repository in ("k8s-device-plugin", "k8s-mig-manager", "dra-driver-nvidia-gpu") else "void"
     return {
         "Env": ["PATH=/usr/bin:/bin", "HOME=/", f"NVIDIA_VISIBLE_DEVICES={visible}"],
         "Entrypoint": ["dcgm-exporter"],

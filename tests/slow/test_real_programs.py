@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from lab import control, gpus, images, paths, states
+from lab import control, gpus, paths, states
 from lab.archive.catalog import NEWER, OLDER
-from lab.client import apply, get, kubectl, playbook, sh
+from lab.client import get, kubectl, playbook, sh
+from lab.pods import gpu_nodes_in_pod
 from lab.rollouts import NEW, OLD
 from lab.shell import wait_until
 from lab.story import Story
@@ -27,29 +28,6 @@ def offers(**variables):
     row = run("site", gpuready_allow_disruption=True, **variables).succeeded().table["gpu-1"]
     assert row["RESULT"] == "proven"
     return row["OFFERS"]
-
-
-def gpu_nodes_in_pod(name, limits=None):
-    """Of a pod that the `restricted` standard admits, and that asks for every GPU by the variable."""
-    container = {
-        "name": name,
-        "image": images.PAUSE_IMAGE,
-        "command": ["sh", "-c", "ls /dev | grep '^nvidia[0-9]'; true"],
-        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}],
-        "resources": {"limits": limits or {}},
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-    }
-    spec = {
-        "containers": [container],
-        "restartPolicy": "Never",
-        "runtimeClassName": "nvidia",
-        "securityContext": {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
-    }
-    apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
-    kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=120s", f"pod/{name}")
-    seen = kubectl("logs", name).split()
-    kubectl("delete", "pod", name)
-    return seen
 
 
 @kept.step

@@ -97,6 +97,7 @@ def node(name="gpu-1", **changes):
         "has_gpu": False,
         "stage": None,
         "resources": {},
+        "suppliers": [],
         "runtime": "containerd://1.7.24",
         "kubelet_version": "v1.34.3",
         "distribution": "containerd",
@@ -130,11 +131,19 @@ def operator(**changes):
     return {**facts, "driver": False, "toolkit": False, "cdi": True, "toolkit_socket": None, **changes}
 
 
+def delivery(name, **changes):
+    facts = {"name": name, "namespace": "gpu-operator", "release": None, "version": None, "has_drivers": False}
+    facts |= {"runtime_class": None, "list_strategy": None, "is_privileged": True, "reads_present_label": False}
+    return {**facts, **changes}
+
+
 def cluster(*nodes, **changes):
     classes = {"nvidia": "nvidia"} if changes.get("operator") else {}
     facts = {
         "kubernetes_version": "v1.34.3",
+        "delivery": delivery("operator") if changes.get("operator") else None,
         "operator": None,
+        "gpu_cluster": None,
         "runtime_classes": classes,
         "has_nfd": False,
         "findings": [],

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import daemonsets, gpu_pod, proof, summary
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.deliveries.operator.delivery import Operator
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.snapshot import Cluster
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.watch import Mirror
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import errors
@@ -111,7 +112,7 @@ def test_the_test_pod_has_a_runtime_class_only_without_cdi(cdi, runtime_class):
     cluster = capture("healthy")
     cluster.policy["spec"]["cdi"]["enabled"] = cdi
 
-    using = gpu_pod.template(cluster, None, 60)
+    using = Operator(cluster).test_pod(cluster.nodes[0])
 
     assert (using.runtime_class, using.image) == (runtime_class, "nvcr.io/nvidia/gpu-operator:v26.7.0")
 

@@ -28,7 +28,7 @@ ENDED = {
 )
 def test_an_unreadable_log_is_read_once_more(answers, expected):
     api = mock.Mock(**{"log.side_effect": answers})
-    batch = gpu_test.Batch(api, capture(), ["gpu-1"], gpu_pod.Template("image", [], None, timeout=60))
+    batch = gpu_test.Batch(api, capture(), ["gpu-1"], gpu_pod.Template("gpu-operator", "image", timeout=60))
 
     outcomes = [batch._judge(capture(), ENDED, waited=1) for _ in answers]
 
@@ -55,7 +55,9 @@ def on_a_node_without_nvidia_smi(runtime, exit_code, log):
     api.list.return_value = []
     api.pages = lambda path, **_: [{"items": running if path.endswith("/pods") else [], "metadata": {}}]
     with mock.patch("time.sleep"):
-        return gpu_test.Batch(api, capture(), ["gpu-1"], gpu_pod.Template("image", [], None, 0)).run()["gpu-1"], running
+        return gpu_test.Batch(api, capture(), ["gpu-1"], gpu_pod.Template("gpu-operator", "image", timeout=0)).run()[
+            "gpu-1"
+        ], running
 
 
 @pytest.mark.parametrize("runtime", WITHOUT_SMI)

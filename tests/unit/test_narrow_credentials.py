@@ -53,6 +53,7 @@ def test_a_subscription_is_read_without_its_install_plan_and_the_crd():
 def test_gpuclusters_must_be_readable_only_where_there_can_be_one(served, unread):
     lists = ("/api/v1/nodes", "/apis/nvidia.com/v1/clusterpolicies", "/apis/nvidia.com/v1alpha1/nvidiadrivers")
     readable = {path: {"metadata": {}, "items": []} for path in lists}
+    readable["/apis/apps/v1/daemonsets"] = readable["/api/v1/nodes"]
     readable["/apis/nvidia.com/v1alpha1"] = {"resources": [{"name": name} for name in served]}
 
     with allowing(readable) as server:

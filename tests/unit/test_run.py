@@ -11,7 +11,7 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.steps imp
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.codes import Code
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings import Failure, error
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube import steps
-from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.installed import ReadCluster, ReadInstall
+from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.installed import ReadCluster, ReadOperator
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator.release import HelmUpgrade
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.membership import without_aliases
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.steps import Marker, described
@@ -43,7 +43,7 @@ class Cluster:
             self._release = plans.release(step.chart["release_values"], version=step.chart["chart_version"])
         answers = {
             ReadCluster: plans.cluster(self._node, operator=plans.operator()) if self._release else plans.cluster(),
-            ReadInstall: {"release": self._release},
+            ReadOperator: {"release": self._release},
             WaitForGpus: {"nodes": [self._node], "findings": []},
             RunTestPods: {"changed": True, "nodes": [{"name": "gpu-1", "result": "proven"}], "findings": []},
         }

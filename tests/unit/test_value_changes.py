@@ -1,7 +1,7 @@
 """The Helm values that a plan shows, before and after."""
 
 import pytest
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.operator.value_changes import lines
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.value_changes import lines
 
 
 def env(**variables):

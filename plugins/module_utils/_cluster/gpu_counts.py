@@ -11,12 +11,12 @@ from typing import TypedDict
 from .._core import formats
 from .._kube import objects
 from .._kube.objects import Object
-from . import stages
-from .resources import gpu_resources
+from .._nvidia.labels import SHARING_LABEL
+from . import slices, stages, suppliers
+from .resources import GPU, gpu_resources
 from .slim import GPUS_ANNOTATION, PROOF_ANNOTATION
 from .snapshot import Cluster
 
-_GPU = "nvidia.com/gpu"
 _NO_MIG = "all-disabled"
 # NVIDIA's own layouts, which divide all GPUs of one model alike. A custom one may change under its name.
 _UNIFORM_LAYOUT = re.compile(r"all-(balanced|[0-9]g\.[0-9]+gb(\.me)?)")
@@ -47,10 +47,10 @@ def _stored(node: Object) -> _Record:
         return {"gpus": 0, "mig_devices": {}}
 
 
-def _capacity(node: Object) -> dict[str, int]:
+def _capacity(cluster: Cluster, node: Object) -> dict[str, int]:
     """Without the resources of an earlier layout, whose capacity the kubelet keeps for five minutes."""
-    capacity = gpu_resources(node, "capacity")
-    return {name: max(count, capacity.get(name, 0)) for name, count in gpu_resources(node).items()}
+    capacity = cluster.capacity(node)
+    return {name: max(count, capacity.get(name, 0)) for name, count in cluster.offered(node).items()}
 
 
 def _label(node: Object, resource: str, suffix: str) -> int:
@@ -62,7 +62,7 @@ def _has_mig(node: Object) -> bool:
     labels = objects.labels(node)
     return (
         labels.get(stages.MIG_LAYOUT, _NO_MIG) != _NO_MIG
-        or "-MIG-" in labels.get(f"{_GPU}.product", "")
+        or "-MIG-" in labels.get(f"{GPU}.product", "")
         or any(name.startswith("nvidia.com/mig-") for name in gpu_resources(node))
     )
 
@@ -76,24 +76,45 @@ def _replicas(node: Object, resource: str) -> int:
     return max(_label(node, resource, "replicas"), 1)
 
 
+def _count(node: Object, resource: str, capacity: int) -> tuple[int, int]:
+    """The devices and their replicas. Without GPU Feature Discovery, only the name of our own config tells them."""
+    sliced = re.match(r"time-slicing-([0-9]+)", objects.labels(node).get(SHARING_LABEL, ""))
+    if sliced and not _label(node, resource, "count") and capacity % (replicas := int(sliced[1]) or 1) == 0:
+        return capacity // replicas, replicas
+    return _label(node, resource, "count"), _replicas(node, resource)
+
+
 def _devices(node: Object, resource: str, capacity: int) -> int:
     """The labels trail a change of layout by a minute. After one of sharing, the capacity is a multiple of the count."""
-    count, replicas = _label(node, resource, "count"), _replicas(node, resource)
+    count, replicas = _count(node, resource, capacity)
     if capacity == count * replicas:
         return count
     may_be_stale = _has_mig(node) or not count or capacity % count == 0 or capacity % replicas
     return capacity if may_be_stale else capacity // replicas
 
 
+def _has_no_config(cluster: Cluster, node: Object) -> bool:
+    """Of the device plugins without an operator, only that of NVIDIA's chart shows it: by having no sidecar."""
+    if cluster.policy:
+        has_config = objects.field(cluster.policy, "spec", "devicePlugin", "config", "name")
+        return cluster.enabled("devicePlugin") and not has_config
+    return any(
+        "helm.sh/chart" in objects.labels(plugin) and len(suppliers.pod_spec(plugin)["containers"]) == 1
+        for plugin in cluster.device_plugins
+        if suppliers.selects(plugin, node)
+    )
+
+
 def _certain_devices(cluster: Cluster, node: Object) -> int:
     """Rather too few, since too high a record would fail the node from then on."""
-    capacity = _capacity(node)
-    has_config = objects.field(cluster.policy, "spec", "devicePlugin", "config", "name")
-    if cluster.enabled("devicePlugin") and not has_config and all(_replicas(node, name) == 1 for name in capacity):
+    capacity = _capacity(cluster, node)
+    if cluster.devices(node):
+        return capacity.get(slices.WHOLE, 0)
+    if _has_no_config(cluster, node) and all(_replicas(node, name) == 1 for name in capacity):
         return sum(capacity.values())
-    counts = {name: _label(node, name, "count") for name in capacity}
-    are_current = all(counts[name] * _replicas(node, name) == capacity[name] for name in capacity)
-    return sum(counts.values()) if are_current or not _has_mig(node) else 0
+    counts = {name: _count(node, name, count) for name, count in capacity.items()}
+    are_current = all(count * replicas == capacity[name] for name, (count, replicas) in counts.items())
+    return sum(count for count, _replicas in counts.values()) if are_current or not _has_mig(node) else 0
 
 
 def annotation(cluster: Cluster, node: Object) -> str:
@@ -106,14 +127,14 @@ def annotation(cluster: Cluster, node: Object) -> str:
 
 
 def counts(cluster: Cluster, node: Object) -> Counts:
-    record, capacity, layout = _stored(node), _capacity(node), _uniform_layout(node)
-    allocatable = gpu_resources(node)
+    record, capacity, layout = _stored(node), _capacity(cluster, node), _uniform_layout(node)
+    allocatable = cluster.offered(node)
     proven = record["gpus"] or int(PROOF_ANNOTATION in objects.annotations_of(node))
-    is_watched = bool(cluster.policy) and objects.is_ready(node) and not stages.is_left_alone(cluster, node)
+    is_watched = bool(cluster.operators_resource) and objects.is_ready(node) and not stages.is_left_alone(cluster, node)
     return {
         "offered": sum(_devices(node, name, count) for name, count in capacity.items()),
         "unhealthy": {name: count - allocatable[name] for name, count in capacity.items() if count > allocatable[name]},
-        "discovered": 0 if _has_mig(node) else _label(node, _GPU, "count"),
+        "discovered": 0 if _has_mig(node) else _label(node, GPU, "count"),
         "proven": proven,
         "uniform_layout": layout,
         "proven_mig_devices": record["mig_devices"].get(layout or "", 0),

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._core.codes import Code
-from .._core.findings import Failure, Finding, error
-from .._core.versions import numbers
+from .._core.findings import Finding, error
 from .._kube import objects
 from .._kube.objects import Object
-from . import summary
+from . import slices, suppliers
 from .rules import pods
 from .snapshot import Cluster
 
 APP_LABEL = "app.kubernetes.io/name"
 APP = "gpuready-test"
 NODE_LABEL = "gpuready.nvidia/node"
-
-_FIRST_WITH_CDI_ALONE = (25, 10)
 
 NVIDIA_SMI = ("nvidia-smi", "-L")
 # The device plugin leaves nvidia-smi out where it is an absolute link on the host, as in Debian's packages.
@@ -28,6 +25,9 @@ LIST_DEVICES = (
     "sh",
     "-c",
     """
+for device in /dev/nvhost-gpu /dev/nvgpu/igpu0/ctrl; do  # a Jetson, of which the older ones have no NVML
+    if [ -c "$device" ] && grep -qF /libcuda.so. /proc/self/mountinfo; then echo "GPU 0: $device"; exit; fi
+done
 for library in libcuda.so libnvidia-ml.so; do
     grep -qF "/$library." /proc/self/mountinfo || { echo "$library isn't mounted"; exit 1; }
 done
@@ -42,10 +42,18 @@ done
 
 @dataclass(frozen=True)
 class Template:
+    namespace: str
     image: str
-    pull_secrets: list[Object]
-    runtime_class: str | None
-    timeout: int
+    pull_secrets: list[Object] = field(default_factory=list)
+    runtime_class: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    timeout: int = 300
+
+    @classmethod
+    def like(cls, daemonset: Object, runtime_class: str | None = None) -> Template:
+        """With an image that its nodes have already."""
+        spec, namespace = suppliers.pod_spec(daemonset), daemonset["metadata"]["namespace"]
+        return cls(namespace, spec["containers"][0]["image"], spec.get("imagePullSecrets", []), runtime_class)
 
 
 def node_key(node: str) -> str:
@@ -53,37 +61,41 @@ def node_key(node: str) -> str:
     return hashlib.sha256(node.encode()).hexdigest()[:16]
 
 
-def template(cluster: Cluster, image: str | None, timeout: int) -> Template:
-    """The validator's image is already on every GPU node, from whatever registry the cluster can reach."""
-    validators = [
-        daemonset for daemonset in cluster.daemonsets if objects.name(daemonset) == "nvidia-operator-validator"
-    ]
-    operator = summary.operator(cluster)
-    if not validators or not operator:
-        cause = "The GPU Operator's validator isn't deployed, so no node can offer a GPU yet."
-        raise Failure(
-            error(Code.DAEMONSET_MISSING, "nvidia-operator-validator", cause=cause, remedy="Run operator_wait first.")
-        )
-    spec = validators[0]["spec"]["template"]["spec"]
-    by_cdi = operator["cdi"] and (numbers(operator["version"]) or _FIRST_WITH_CDI_ALONE) >= _FIRST_WITH_CDI_ALONE
-    runtime_class = None if by_cdi else spec.get("runtimeClassName")
-    return Template(image or spec["containers"][0]["image"], spec.get("imagePullSecrets", []), runtime_class, timeout)
+def _labels(node: str) -> dict[str, str]:
+    return {APP_LABEL: APP, NODE_LABEL: node_key(node)}
 
 
-def manifest(node: str, resource: str, using: Template, command: tuple[str, ...] = NVIDIA_SMI) -> Object:
+def is_ours(item: Object) -> bool:
+    return objects.labels(item).get(APP_LABEL) == APP
+
+
+def claim(name: str, node: str, device_class: str) -> Object:
+    request = {"name": "gpu", "exactly": {"deviceClassName": device_class}}
+    return {
+        "apiVersion": slices.API.removeprefix("/apis/"),
+        "kind": "ResourceClaim",
+        "metadata": {"name": name, "labels": _labels(node)},
+        "spec": {"devices": {"requests": [request]}},
+    }
+
+
+def manifest(
+    node: str, resource: str, using: Template, command: tuple[str, ...] = NVIDIA_SMI, claim_name: str | None = None
+) -> Object:
     # By affinity and not by nodeName, so that the scheduler's view of the GPUs is tested too.
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
     container = {
         "name": "test",
         "image": using.image,
         "command": list(command),
-        "resources": {"limits": {resource: "1"}},
+        "env": [{"name": name, "value": value} for name, value in using.env.items()],
+        "resources": {"claims": [{"name": "gpu"}]} if claim_name else {"limits": {resource: "1"}},
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"generateName": f"{APP}-", "labels": {APP_LABEL: APP, NODE_LABEL: node_key(node)}},
+        "metadata": {"generateName": f"{APP}-", "labels": _labels(node)},
         "spec": {
             "affinity": {
                 "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
@@ -91,6 +103,7 @@ def manifest(node: str, resource: str, using: Template, command: tuple[str, ...]
             "tolerations": [{"operator": "Exists"}],
             "runtimeClassName": using.runtime_class,
             "imagePullSecrets": using.pull_secrets,
+            **({"resourceClaims": [{"name": "gpu", "resourceClaimName": claim_name}]} if claim_name else {}),
             "containers": [container],
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
@@ -107,7 +120,7 @@ def gpus_taken(node_pods: list[Object], resource: str) -> int:
     def asked(containers: list[Object]) -> list[int]:
         return [int(objects.field(container, "resources", "limits", resource, default=0)) for container in containers]
 
-    others = [pod["spec"] for pod in node_pods if objects.labels(pod).get(APP_LABEL) != APP]
+    others = [pod["spec"] for pod in node_pods if not is_ours(pod)]
     return sum(max([sum(asked(spec["containers"])), *asked(spec.get("initContainers", []))]) for spec in others)
 
 

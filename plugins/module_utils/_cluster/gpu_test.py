@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,9 @@ from .._core.codes import Code
 from .._core.findings import Failure, Finding, error, errors, merged, warning
 from .._kube import objects, outages
 from .._kube.objects import Object
-from . import gpu_counts, gpu_pod, logs, proof, snapshot, stages
+from . import gpu_counts, gpu_pod, logs, proof, slices, snapshot, stages
+from .deliveries import detection
+from .gpu_claims import Claims
 from .resources import gpu_resources
 from .rules import pods
 from .slim import GPUS_ANNOTATION, PROOF_ANNOTATION
@@ -36,11 +39,15 @@ class Batch:
         self._api, self._cluster, self._nodes, self._using = api, cluster, nodes, using
         self._read_twice: set[str] = set()
         self._without_smi: set[str] = set()
-        self._folder = f"/api/v1/namespaces/{cluster.namespace}/pods"
+        self._folder = f"/api/v1/namespaces/{using.namespace}/pods"
         self._selector = f"{gpu_pod.NODE_LABEL} in ({','.join(map(gpu_pod.node_key, nodes))})"
+        self._claims = Claims(api, cluster, using.namespace, self._selector)
+        self._has_claims = any(cluster.devices_by_node.get(node) for node in nodes)
 
     def _resource(self, node: str) -> str | None:
-        """A GPU resource of which the node has one free, or None if all are taken."""
+        """A GPU resource, or a DeviceClass, of which the node has one free. None if all are taken."""
+        if self._cluster.devices_by_node.get(node):
+            return self._claims.free_class(self._cluster.nodes_by_name[node])
         running = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
         node_pods = self._api.list("/api/v1/pods", field_selector=running)
         offered = gpu_resources(self._cluster.nodes_by_name[node]).items()
@@ -50,14 +57,15 @@ class Batch:
         node = self._cluster.nodes_by_name.get(name)
         if not node or not objects.is_ready(node):
             return Outcome("failed", pods.node_down(self._cluster, name))
-        if not gpu_resources(node):
+        if not self._cluster.offered(node):
             cause, remedy = "The node offers no GPU.", "Run operator_wait, which names the cause."
             return Outcome("failed", error(Code.GPU_NOT_ADVERTISED, name, cause=cause, remedy=remedy))
         # Asked first, because the scheduler could evict someone's pod to make room.
         if not (free := self._resource(name)):
             return _busy(name)
         command = gpu_pod.LIST_DEVICES if name in self._without_smi else gpu_pod.NVIDIA_SMI
-        self._api.create(self._folder, gpu_pod.manifest(name, free, self._using, command))
+        claim = self._claims.create(name, free) if free in slices.CLASSES else None
+        self._api.create(self._folder, gpu_pod.manifest(name, free, self._using, command, claim))
         return None
 
     def _judge(self, now: Cluster, pod: Object, waited: float) -> Outcome | None:
@@ -77,7 +85,9 @@ class Batch:
                 return None
         fault = gpu_pod.fault(now, pod)
         if fault is None:
-            return Outcome("proven", gpus=gpu_pod.gpus_listed(now.logs[objects.name(pod)]["current"]))
+            gpus = gpu_pod.gpus_listed(now.logs[objects.name(pod)]["current"])
+            if not (fault := self._claims.fault(self._cluster.nodes_by_name[node], gpus[0])):
+                return Outcome("proven", gpus=gpus)
         named = fault["code"] != Code.POD_NOT_READY and waited > _PATIENCE_SECONDS
         return Outcome("failed", fault) if ended or named or waited > self._using.timeout else None
 
@@ -86,6 +96,8 @@ class Batch:
         deadline = time.monotonic() + _REMOVAL_SECONDS
         while self._api.list(self._folder, label_selector=self._selector) and time.monotonic() < deadline:
             time.sleep(0.3)
+        if self._has_claims:
+            self._claims.remove()
 
     def _test(self, nodes: list[str]) -> dict[str, Outcome]:
         try:
@@ -93,8 +105,9 @@ class Batch:
             start = time.monotonic()
             while pending := [node for node, outcome in outcomes.items() if outcome is None]:
                 time.sleep(0.5)
-                now = Cluster(self._cluster.namespace)
-                sources = snapshot.namespaced_sources(self._cluster.namespace or "")
+                if self._has_claims:
+                    self._claims.note_allocations()
+                now, sources = Cluster(self._using.namespace), snapshot.namespaced_sources(self._using.namespace)
                 snapshot.read_into(
                     self._api,
                     now,
@@ -140,7 +153,8 @@ def _record(api: Api, cluster: Cluster, name: str, outcome: Outcome, fingerprint
         return False
     notes: dict[str, str | None] = {}
     if outcome.result != "busy":
-        notes[PROOF_ANNOTATION] = proof.written(fingerprint, cluster.policy) if outcome.result == "proven" else None
+        source = detection.of_node(cluster, node).source(node)
+        notes[PROOF_ANNOTATION] = proof.written(fingerprint, source) if outcome.result == "proven" else None
     # A busy node that was proven before can be counted all the same.
     if {**objects.annotations_of(node), **notes}.get(PROOF_ANNOTATION):
         notes[GPUS_ANNOTATION] = gpu_counts.annotation(cluster, node)
@@ -150,20 +164,32 @@ def _record(api: Api, cluster: Cluster, name: str, outcome: Outcome, fingerprint
     return True
 
 
+def _batches(api: Api, cluster: Cluster, nodes: list[str], image: str | None, timeout: int) -> Iterator[Batch]:
+    """Nodes of different pools may have different plugins."""
+    alike: dict[str, tuple[gpu_pod.Template, list[str]]] = {}
+    for name in nodes:
+        node = cluster.nodes_by_name.get(name) or {"metadata": {"name": name}}
+        template = detection.of_node(cluster, node).test_pod(node)
+        using = replace(template, image=image or template.image, timeout=timeout)
+        alike.setdefault(repr(using), (using, []))[1].append(name)
+    for using, names in alike.values():
+        for first in range(0, len(names), _AT_ONCE):
+            yield Batch(api, cluster, names[first : first + _AT_ONCE], using)
+
+
 def prove(
     api: Api, namespace: str | None, nodes: list[str], fingerprints: dict[str, str], image: str | None, timeout: int
 ) -> dict[str, Any]:
     api.patience = min(timeout, outages.PATIENCE_SECONDS)
     cluster = snapshot.read(api, namespace)
-    using = gpu_pod.template(cluster, image, timeout)
     nodes = list(dict.fromkeys(nodes or stages.gpu_nodes(cluster)))
     if not nodes:
         raise Failure(
             error(Code.GPU_NOT_ADVERTISED, "cluster", cause="No node offers a GPU.", remedy="Run operator_wait first.")
         )
     outcomes: dict[str, Outcome] = {}
-    for first in range(0, len(nodes), _AT_ONCE):
-        outcomes |= Batch(api, cluster, nodes[first : first + _AT_ONCE], using).run()
+    for batch in _batches(api, cluster, nodes, image, timeout):
+        outcomes |= batch.run()
 
     recorded = [
         _record(api, cluster, name, outcome, fingerprints[name])

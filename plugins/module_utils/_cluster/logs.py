@@ -25,17 +25,23 @@ _AT_ONCE = 8
 _SECONDS = 10
 
 
+def _container(pod: Object) -> Object | None:
+    """A device plugin can be ready and offer nothing, and then only its log tells why."""
+    running: list[Object] = objects.field(pod, "status", "containerStatuses", default=[])
+    return objects.blocking_container(pod) or next(iter(running), None)
+
+
 def sample(pods: Iterable[Object], most: int) -> list[Object]:
     """Of those that have run, taking turns among the ways in which they fail."""
     groups: dict[tuple[object, ...], list[Object]] = {}
     for pod in pods:
-        if objects.has_run(objects.blocking_container(pod)):
+        if objects.has_run(_container(pod)):
             groups.setdefault(objects.symptom(pod), []).append(pod)
     return [pod for turn in itertools.zip_longest(*groups.values()) for pod in turn if pod][:most]
 
 
 def _read(api: Api, pod: Object) -> Log:
-    container = objects.blocking_container(pod) or {}
+    container = _container(pod) or {}
 
     def tail(*, previous: bool) -> str:
         try:

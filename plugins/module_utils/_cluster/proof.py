@@ -8,18 +8,18 @@ from .._kube.objects import Object
 from .slim import PROOF_ANNOTATION
 
 
-def _policy_identity(policy: Object | None) -> str:
-    return f"{objects.field(policy, 'metadata', 'uid')}/{objects.field(policy, 'metadata', 'generation')}"
+def _identity(source: Object | None) -> str:
+    return f"{objects.field(source, 'metadata', 'uid')}/{objects.field(source, 'metadata', 'generation')}"
 
 
-def written(fingerprint: str, policy: Object | None) -> str:
-    return formats.PROOF.dumps(host=fingerprint, policy=_policy_identity(policy))
+def written(fingerprint: str, source: Object | None) -> str:
+    return formats.PROOF.dumps(host=fingerprint, policy=_identity(source))
 
 
-def standing(node: Object, policy: Object | None) -> str | None:
-    """The fingerprint that the node was proven with, unless the ClusterPolicy has changed since."""
+def standing(node: Object, source: Object | None) -> str | None:
+    """The fingerprint that the node was proven with, unless the delivery's source, such as the ClusterPolicy, has changed."""
     try:
         proof = formats.PROOF.loads(objects.annotations_of(node).get(PROOF_ANNOTATION, ""))
     except formats.Unreadable:
         return None
-    return str(proof["host"]) if proof["policy"] == _policy_identity(policy) else None
+    return str(proof["host"]) if proof["policy"] == _identity(source) else None

@@ -8,6 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from .._kube.objects import Object, field
+from .._nvidia.isolation import STRATEGY
+from . import suppliers
 
 PROOF_ANNOTATION = "gpuready.nvidia/proof"
 GPUS_ANNOTATION = "gpuready.nvidia/gpus"
@@ -41,6 +43,19 @@ _POD_SPEC = {
     "affinity": {"nodeAffinity": _all("requiredDuringSchedulingIgnoredDuringExecution")},
     "containers": _all("name", "image"),
 }
+_DAEMONSET = {
+    "spec": {
+        "selector": _all("matchLabels"),
+        "updateStrategy": _all("type"),
+        "template": {
+            "spec": {
+                **_POD_SPEC,
+                "containers": {**_all("name", "image"), "securityContext": _all("privileged", "capabilities")},
+            }
+        },
+    },
+    "status": True,
+}
 _OPERATOR_STATUS = {**_all("state", "namespace"), "conditions": _CONDITIONS}
 _KEPT: dict[str, dict[str, Any]] = {
     "nodes": {
@@ -70,7 +85,18 @@ _KEPT: dict[str, dict[str, Any]] = {
     },
     "drivers": {"spec": _all("nodeSelector", "default", "version", "usePrecompiled"), "status": _OPERATOR_STATUS},
     "gpu_clusters": {"status": _OPERATOR_STATUS},
-    "daemonsets": {"spec": {"updateStrategy": _all("type"), "template": {"spec": _POD_SPEC}}, "status": True},
+    "daemonsets": _DAEMONSET,
+    "gpu_daemonsets": _DAEMONSET,
+    "slices": {
+        "spec": {
+            **_all("nodeName", "pool"),
+            "devices": {
+                "name": True,
+                "attributes": _all("type", "uuid", "productName"),
+                "taints": _all("key", "effect"),
+            },
+        }
+    },
     "pods": {
         "spec": {name: _POD_SPEC[name] for name in ("nodeName", "affinity")},
         "status": {
@@ -106,4 +132,11 @@ def slim(kind: str, item: Object) -> Object:
     result: Object = _only(item, {"metadata": _METADATA, **_KEPT[kind]})
     if kind == "policies" and (env := field(item, "spec", "toolkit", "env")):
         result["spec"]["toolkit"]["env"] = [variable for variable in env if variable["name"] in _TOOLKIT_VARIABLES]
+    if kind.endswith("daemonsets") and (plugin := suppliers.plugin_container(item)):
+        env = [variable for variable in plugin.get("env") or [] if variable["name"] == STRATEGY]
+        (suppliers.plugin_container(result) or {}).update(env=env)
     return result
+
+
+def is_kept(kind: str, item: Object) -> bool:
+    return kind != "gpu_daemonsets" or suppliers.bears_on_gpus(item)

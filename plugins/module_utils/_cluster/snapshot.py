@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypedDict
 
 from .._kube import objects
 from .._kube.failures import ApiFailure, unless_forbidden
 from .._kube.objects import Object
-from .slim import slim
+from . import slices, suppliers
+from .resources import gpu_resources
+from .slim import is_kept, slim
 
 if TYPE_CHECKING:
     from .._kube.api import Api
@@ -44,6 +46,9 @@ class Cluster:
     events: list[Object] = field(default_factory=list)
     drivers: list[Object] = field(default_factory=list)
     gpu_clusters: list[Object] = field(default_factory=list)
+    gpu_daemonsets: list[Object] = field(default_factory=list)  # of any namespace: device plugins, DRA drivers, NFD
+    slices: list[Object] = field(default_factory=list)
+    may_have_no_gpu_nodes: bool = False  # by the user's word
     logs: dict[str, Log] = field(default_factory=dict)  # by pod name
     recreated: dict[str, int] = field(default_factory=dict)  # DaemonSets in a loop, and how often each was seen to go
     unread: dict[str, str] = field(default_factory=dict)  # by kind: why the API wouldn't list it
@@ -54,13 +59,45 @@ class Cluster:
         return min(self.policies, key=lambda policy: policy["metadata"]["creationTimestamp"], default=None)
 
     @property
-    def uses_dra(self) -> bool:
-        """A GPUCluster's nodes pass none of the stages of a ClusterPolicy's."""
-        return bool(self.gpu_clusters) and not self.policy
+    def operators_resource(self) -> Object | None:
+        """The ClusterPolicy or the GPUCluster, if a GPU Operator is at work."""
+        return self.policy or next(iter(self.gpu_clusters), None)
 
     @cached_property
     def operator_version(self) -> str | None:
-        return objects.labels(self.policy).get("app.kubernetes.io/version") if self.policy else None
+        return objects.field(self.operators_resource, "metadata", "labels", "app.kubernetes.io/version") or None
+
+    @cached_property
+    def _all_daemonsets(self) -> list[Object]:
+        return list(
+            {suppliers.title(daemonset): daemonset for daemonset in (*self.gpu_daemonsets, *self.daemonsets)}.values()
+        )
+
+    @cached_property
+    def device_plugins(self) -> list[Object]:
+        """GKE has Google's in every cluster, so that counts only where it selects a node. The operator's goes with it."""
+        return [
+            daemonset
+            for daemonset in self._all_daemonsets
+            if (container := suppliers.plugin_container(daemonset))
+            and (self.policy or not suppliers.is_operators(daemonset))
+            and (
+                container["name"] != suppliers.GOOGLES_PLUGIN
+                or any(suppliers.selects(daemonset, node) for node in self.nodes)
+            )
+        ]
+
+    @cached_property
+    def dra_drivers(self) -> list[Object]:
+        return list(filter(suppliers.dra_container, self._all_daemonsets))
+
+    @cached_property
+    def has_gpu_resources(self) -> bool:
+        return any(map(gpu_resources, self.nodes))
+
+    @cached_property
+    def devices_by_node(self) -> dict[str, list[Object]]:
+        return slices.devices_by_node(self.slices)
 
     @cached_property
     def nodes_by_name(self) -> dict[str, Object]:
@@ -92,6 +129,18 @@ class Cluster:
             objects.symptom(pod): self.logs[objects.name(pod)] for pod in self.pods if objects.name(pod) in self.logs
         }
 
+    def capacity(self, node: Object) -> dict[str, int]:
+        """By resource name, or under DRA by DeviceClass."""
+        return {**gpu_resources(node, "capacity"), **slices.by_class(self.devices(node))}
+
+    def offered(self, node: Object) -> dict[str, int]:
+        """The healthy part of its capacity."""
+        healthy = (device for device in self.devices(node) if not slices.is_tainted(device))
+        return {**gpu_resources(node), **slices.by_class(healthy)}
+
+    def devices(self, node: Object) -> list[Object]:
+        return self.devices_by_node.get(objects.field(node, "metadata", "name"), [])
+
     def pods_of(self, daemonset: Object) -> dict[str, Object]:
         """Its newest pod on each node."""
         return self._pods_by_owner.get(daemonset["metadata"]["uid"], {})
@@ -116,6 +165,11 @@ NODES = Source("/api/v1/nodes")
 _GPU_CLUSTERS = Source("/apis/nvidia.com/v1alpha1/gpuclusters")
 
 
+def kind_of(key: str) -> str:
+    """A kind that has several sources has a key for each: the kind, a slash, and what tells them apart."""
+    return key.partition("/")[0]
+
+
 def namespaced_sources(namespace: str) -> dict[str, Source]:
     return {
         "daemonsets": Source(f"/apis/apps/v1/namespaces/{namespace}/daemonsets"),
@@ -124,20 +178,42 @@ def namespaced_sources(namespace: str) -> dict[str, Source]:
     }
 
 
+def _sources_of(daemonset: Object) -> dict[str, Source]:
+    """Its own pods alone, as it may be in a namespace as full as kube-system."""
+    namespace, labels = daemonset["metadata"]["namespace"], objects.field(daemonset, "spec", "selector", "matchLabels")
+    selector, there = ",".join(map("=".join, sorted((labels or {}).items()))), namespaced_sources(namespace)
+    return {
+        f"pods/{namespace}/{selector}": replace(there["pods"], label_selector=selector),
+        f"events/{namespace}": there["events"],
+    }
+
+
 def operator_namespace(cluster: Cluster) -> str | None:
     """A ClusterPolicy has no status until the operator has run, but Helm's mark is there from the start."""
-    by_helm = objects.field(cluster.policy, "metadata", "annotations", "meta.helm.sh/release-namespace")
-    namespace: str | None = cluster.namespace or objects.field(cluster.policy, "status", "namespace") or by_helm
+    resource = cluster.operators_resource
+    by_helm = objects.field(resource, "metadata", "annotations", "meta.helm.sh/release-namespace")
+    namespace: str | None = cluster.namespace or objects.field(resource, "status", "namespace") or by_helm
     return namespace
 
 
-def operators_sources(namespace: str | None) -> dict[str, Source]:
-    return {
-        "policies": Source("/apis/nvidia.com/v1/clusterpolicies"),
-        "drivers": Source("/apis/nvidia.com/v1alpha1/nvidiadrivers"),
-        "nodes": NODES,
-        **(namespaced_sources(namespace) if namespace else {}),
-    }
+FIRST_SOURCES = {
+    "policies": Source("/apis/nvidia.com/v1/clusterpolicies"),
+    "drivers": Source("/apis/nvidia.com/v1alpha1/nvidiadrivers"),
+    "nodes": NODES,
+    "gpu_daemonsets": Source("/apis/apps/v1/daemonsets"),
+}
+
+
+def further_sources(cluster: Cluster) -> dict[str, Source]:
+    """Those that are worth reading, by what has been read so far."""
+    sources = namespaced_sources(cluster.namespace) if cluster.namespace else {}
+    if not cluster.policy:
+        sources["gpu_clusters"] = _GPU_CLUSTERS
+    if cluster.gpu_clusters or cluster.dra_drivers:
+        sources["slices"] = Source(f"{slices.API}/resourceslices", field_selector=f"spec.driver={slices.DRIVER}")
+    for daemonset in (*cluster.dra_drivers, *([] if cluster.policy else cluster.device_plugins)):
+        sources |= _sources_of(daemonset) if daemonset["metadata"]["namespace"] != cluster.namespace else {}
+    return sources
 
 
 def list_kind(api: Api, kind: str, source: Source) -> tuple[list[Object], str | None]:
@@ -145,19 +221,24 @@ def list_kind(api: Api, kind: str, source: Source) -> tuple[list[Object], str | 
     items: list[Object] = []
     version = None
     for page in api.pages(source.path, label_selector=source.label_selector, field_selector=source.field_selector):
-        items += (slim(kind, item) for item in page["items"] or [])
+        items += (slim(kind, item) for item in page["items"] or [] if is_kept(kind, item))
         version = page["metadata"].get("resourceVersion")
     return items, version
 
 
 def read_into(api: Api, cluster: Cluster, sources: dict[str, Source]) -> None:
-    for kind, source in sources.items():
+    for key, source in sources.items():
+        kind = kind_of(key)
         try:
-            setattr(cluster, kind, list_kind(api, kind, source)[0])
+            items = list_kind(api, kind, source)[0]
         except ApiFailure as failure:
             if not failure.is_forbidden:
                 raise
             cluster.unread[kind] = failure.detail
+        else:
+            setattr(
+                cluster, kind, list({objects.key(item): item for item in (*getattr(cluster, kind), *items)}.values())
+            )
 
 
 def _is_served(api: Api, source: Source) -> bool:
@@ -168,12 +249,20 @@ def _is_served(api: Api, source: Source) -> bool:
     return True
 
 
-def read(api: Api, namespace: str | None) -> Cluster:
-    cluster = Cluster(namespace)
-    read_into(api, cluster, {**operators_sources(None), "gpu_clusters": _GPU_CLUSTERS})
+def excuse_unread(cluster: Cluster) -> None:
+    """Credentials that were made for an operator's namespace need not see the DaemonSets of the others."""
+    if cluster.operators_resource:
+        cluster.unread.pop("gpu_daemonsets", None)
+
+
+def read(api: Api, namespace: str | None, *, needs_all_daemonsets: bool = False) -> Cluster:
+    cluster, first = Cluster(namespace), {**FIRST_SOURCES, "gpu_clusters": _GPU_CLUSTERS}
+    read_into(api, cluster, first)
     # Credentials that were made for a ClusterPolicy need no more, unless a GPUCluster may be there instead.
     if "gpu_clusters" in cluster.unread and (cluster.policy or not _is_served(api, _GPU_CLUSTERS)):
         del cluster.unread["gpu_clusters"]
     cluster.namespace = operator_namespace(cluster)
-    read_into(api, cluster, namespaced_sources(cluster.namespace) if cluster.namespace else {})
-    return cluster
+    read_into(api, cluster, {key: source for key, source in further_sources(cluster).items() if key not in first})
+    if not needs_all_daemonsets:
+        excuse_unread(cluster)
+    return replace(cluster)  # without what it has cached of its first half

@@ -25,12 +25,14 @@ class WaitForGpus(Step[Result]):
     rollouts: bool = False  # of the operator's other DaemonSets too, which only a run's last wait needs
     steady: float = 3
     await_retry: bool = True
+    allow_no_gpu_nodes: bool = False
 
     def describe(self) -> Sequence[str]:
-        return [f"wait for GPUs on {names(self.nodes)}"] if self.rollouts else []
+        what = f"GPUs on {names(self.nodes)}" if self.nodes else "all that can be ready without a GPU node"
+        return [f"wait for {what}"] if self.rollouts else []
 
     def run(self, context: Context) -> Result:
-        look = partial(summary.look, namespace=self.namespace)
+        look = partial(summary.look, namespace=self.namespace, may_have_no_gpu_nodes=self.allow_no_gpu_nodes)
         judge = summary.Judge(self.nodes, self.steady, self.resources, rollouts=self.rollouts)
         wait = Wait(context.api, look, judge, self.timeout, context.progress, await_retry=self.await_retry)
         return cast(Result, wait.run())
@@ -75,6 +77,7 @@ class RunTestPods(Step[Result]):
 @dataclass(frozen=True)
 class ReadEvidence(Step[dict[str, Any]]):
     is_change = False
+    allow_no_gpu_nodes: bool
 
     def run(self, context: Context) -> dict[str, Any]:
-        return evidence.of(summary.examine(context.api, None))
+        return evidence.of(summary.examine(context.api, None, may_have_no_gpu_nodes=self.allow_no_gpu_nodes))

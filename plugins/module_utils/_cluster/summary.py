@@ -11,10 +11,11 @@ from .._core.findings import Finding, errors, merged
 from .._kube import objects
 from .._kube.failures import ApiFailure
 from .._nvidia.distributions import immutable_of_node, of_node
-from . import gpu_counts, logs, proof, snapshot, stages, upgrade_note
-from .resources import gpu_resources
+from . import gpu_counts, logs, proof, snapshot, stages, suppliers, upgrade_note
+from .deliveries import detection
+from .deliveries.base import Description
 from .rules import cluster as diagnosis
-from .rules import nvidiadrivers
+from .rules import nvidiadrivers, overlaps
 from .rules.nodes import other_resources
 from .slim import HOLD_ANNOTATION
 from .snapshot import Cluster
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 _LOOP_WATCH_SECONDS = 4
 # With these the GPUs work, but not yet as the ClusterPolicy says, so a wait goes on.
 _UNFINISHED = (
-    Code.OPERATOR_ABSENT,
     Code.OPERATOR_RECONCILE_FAILED,
     Code.UPGRADE_UNFINISHED,
     Code.ROLLOUT_INCOMPLETE,
@@ -44,6 +44,7 @@ class Node(TypedDict):
     stage: str | None
     resources: dict[str, int]
     gpu_counts: gpu_counts.Counts
+    suppliers: list[str]  # the device plugins and DRA drivers that select it
     runtime: str
     runtime_handlers: list[str]
     kubelet_version: str
@@ -79,9 +80,9 @@ class Status(TypedDict):
 
 class Summary(Status):
     kubernetes_version: str
+    delivery: Description | None
     operator: Operator | None
     gpu_cluster: str | None
-    gpu_cluster_has_drivers: bool
     runtime_classes: dict[str, str]
     has_nfd: bool
     unread: dict[str, str]
@@ -106,15 +107,16 @@ def operator(cluster: Cluster) -> Operator | None:
 
 
 def node_row(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
-    node = cluster.nodes_by_name.get(name) or {"metadata": {}}
+    node = cluster.nodes_by_name.get(name) or {"metadata": {"name": name}}
     info = objects.field(node, "status", "nodeInfo", default={})
     return {
         "name": name,
         "is_ready": objects.is_ready(node),
         "has_gpu": at is not None,
         "stage": at.stage if at else None,
-        "resources": gpu_resources(node),
+        "resources": cluster.offered(node),
         "gpu_counts": gpu_counts.counts(cluster, node),
+        "suppliers": overlaps.running_on(node, [*cluster.device_plugins, *cluster.dra_drivers]),
         "runtime": info.get("containerRuntimeVersion", ""),
         "runtime_handlers": [
             handler["name"]
@@ -132,13 +134,13 @@ def node_row(cluster: Cluster, name: str, at: stages.Progress | None) -> Node:
         "taints": objects.field(node, "spec", "taints", default=[]),
         "is_held": HOLD_ANNOTATION in objects.annotations_of(node),
         "upgrade": upgrade_note.read(node),
-        "proof": proof.standing(node, cluster.policy),
+        "proof": proof.standing(node, detection.of_node(cluster, node).source(node)),
     }
 
 
 def progress_of(cluster: Cluster, expected: list[str] | None = None) -> list[stages.Progress]:
     """Of the expected nodes, or else of every node known to have a GPU."""
-    return [stages.progress(cluster, name) for name in dict.fromkeys(expected or stages.gpu_nodes(cluster))]
+    return [detection.progress(cluster, name) for name in dict.fromkeys(expected or stages.gpu_nodes(cluster))]
 
 
 def _status(
@@ -147,7 +149,7 @@ def _status(
     findings, by_name = diagnosis.diagnose(cluster, progress, rollouts=rollouts), {at.node: at for at in progress}
     nodes = [node_row(cluster, name, by_name.get(name)) for name in (by_name if expected else cluster.nodes_by_name)]
     return {
-        "ready": bool(progress) and not errors(findings) and not cluster.uses_dra,
+        "ready": (bool(progress) or cluster.may_have_no_gpu_nodes) and not errors(findings),
         "nodes": nodes,
         "findings": findings,
     }
@@ -215,12 +217,14 @@ class Judge:
         )
 
 
-def look(watcher: Watcher, namespace: str | None) -> Cluster:
-    watcher.follow(snapshot.operators_sources(namespace))
-    cluster = watcher.cluster(namespace)
-    if not namespace and (detected := snapshot.operator_namespace(cluster)):
-        return look(watcher, detected)
-    return cluster
+def look(watcher: Watcher, namespace: str | None, *, may_have_no_gpu_nodes: bool = False) -> Cluster:
+    watcher.follow(snapshot.FIRST_SOURCES)
+    while True:
+        cluster = watcher.cluster(namespace)
+        cluster.namespace, cluster.may_have_no_gpu_nodes = snapshot.operator_namespace(cluster), may_have_no_gpu_nodes
+        if not watcher.follow(snapshot.further_sources(cluster)):
+            snapshot.excuse_unread(cluster)
+            return cluster
 
 
 def _loops(api: Api, namespace: str) -> dict[str, int]:
@@ -231,9 +235,12 @@ def _loops(api: Api, namespace: str) -> dict[str, int]:
     return watcher.mirror.cluster(namespace, time.monotonic()).recreated
 
 
-def examine(api: Api, namespace: str | None) -> Cluster:
+def examine(
+    api: Api, namespace: str | None, *, may_have_no_gpu_nodes: bool, needs_all_daemonsets: bool = False
+) -> Cluster:
     """One look, with all the evidence that can be had."""
-    cluster = snapshot.read(api, namespace)
+    cluster = snapshot.read(api, namespace, needs_all_daemonsets=needs_all_daemonsets)
+    cluster.may_have_no_gpu_nodes = may_have_no_gpu_nodes
     if cluster.namespace and nvidiadrivers.may_be_looping(cluster):
         cluster.recreated = _loops(api, cluster.namespace)
     cluster.logs = logs.read(api, diagnosis.stuck_pods(cluster, progress_of(cluster)))
@@ -250,18 +257,20 @@ def _list_if_allowed(api: Api, cluster: Cluster, kind: str, path: str) -> list[o
         return []
 
 
-def summarise(api: Api, namespace: str | None) -> Summary:
-    cluster = examine(api, namespace)
+def describe(cluster: Cluster) -> Description | None:
+    return delivery.describe() if (delivery := detection.of_cluster(cluster)) else None
+
+
+def summarise(api: Api, namespace: str | None, *, may_have_no_gpu_nodes: bool = False) -> Summary:
+    cluster = examine(api, namespace, may_have_no_gpu_nodes=may_have_no_gpu_nodes, needs_all_daemonsets=True)
     classes = _list_if_allowed(api, cluster, "runtime classes", "/apis/node.k8s.io/v1/runtimeclasses")
-    # Labels outlive an uninstall, so only a worker counts.
-    everywhere = map(objects.name, _list_if_allowed(api, cluster, "all daemonsets", "/apis/apps/v1/daemonsets"))
     return {
         **status(cluster),
         "kubernetes_version": api.get("/version")["gitVersion"],
+        "delivery": describe(cluster),
         "operator": operator(cluster),
         "gpu_cluster": next(map(objects.name, cluster.gpu_clusters), None),
-        "gpu_cluster_has_drivers": bool(cluster.gpu_clusters and cluster.drivers),
         "runtime_classes": {objects.name(runtime_class): runtime_class["handler"] for runtime_class in classes},
-        "has_nfd": any("nfd-worker" in name or "node-feature-discovery" in name for name in everywhere),
+        "has_nfd": any(map(suppliers.is_nfd, cluster.gpu_daemonsets)),  # labels outlive an uninstall
         "unread": cluster.unread,
     }

@@ -11,8 +11,8 @@ from .._kube import objects
 from .._kube.failures import ApiFailure
 from .._kube.objects import Object
 from .._kube.outages import STARTING_SECONDS
-from .slim import slim
-from .snapshot import Cluster, Source, list_kind
+from .slim import is_kept, slim
+from .snapshot import Cluster, Source, kind_of, list_kind
 
 if TYPE_CHECKING:
     from .._kube.api import Api
@@ -22,12 +22,12 @@ _LOOP_DELETIONS, _LOOP_SECONDS, _LOOP_IS_OVER_SECONDS = 3, 30, 10
 
 
 class Mirror:
-    """The objects by kind and name. Safe to use from several threads."""
+    """The objects of each source. Safe to use from several threads."""
 
     def __init__(self) -> None:
         self.changed = threading.Event()
         self._lock = threading.Lock()
-        self._objects: dict[str, dict[str, Object]] = defaultdict(dict)
+        self._objects: dict[str, dict[tuple[str, str], Object]] = defaultdict(dict)
         self._deletions: dict[str, list[float]] = defaultdict(list)
 
     def _note_if_gone(self, kind: str, old: Object | None, new: Object | None, now: float) -> None:
@@ -36,19 +36,19 @@ class Mirror:
 
     def replace(self, kind: str, items: list[Object], now: float) -> None:
         with self._lock:
-            old, self._objects[kind] = self._objects[kind], {objects.name(item): item for item in items}
+            old, self._objects[kind] = self._objects[kind], {objects.key(item): item for item in items}
             for name, item in old.items():
                 self._note_if_gone(kind, item, self._objects[kind].get(name), now)
         self.changed.set()
 
     def apply(self, kind: str, verb: str, item: Object, now: float) -> None:
         with self._lock:
-            old, new = self._objects[kind].get(objects.name(item)), None if verb == "DELETED" else item
+            old, new = self._objects[kind].get(objects.key(item)), None if verb == "DELETED" else item
             self._note_if_gone(kind, old, new, now)
             if new:
-                self._objects[kind][objects.name(new)] = new
+                self._objects[kind][objects.key(new)] = new
             elif old:
-                del self._objects[kind][objects.name(old)]
+                del self._objects[kind][objects.key(old)]
         # A Node's heartbeat changes none of the fields that are kept.
         if old != new:
             self.changed.set()
@@ -56,7 +56,10 @@ class Mirror:
     def cluster(self, namespace: str | None, now: float) -> Cluster:
         cluster = Cluster(namespace)
         with self._lock:
-            for kind, named in self._objects.items():
+            by_kind: dict[str, dict[tuple[str, str], Object]] = defaultdict(dict)
+            for key, named in self._objects.items():
+                by_kind[kind_of(key)] |= named
+            for kind, named in by_kind.items():
                 setattr(cluster, kind, [named[name] for name in sorted(named)])
             for name, moments in self._deletions.items():
                 recent = [moment for moment in moments if now - moment < _LOOP_SECONDS]
@@ -76,7 +79,7 @@ class Watcher:
         self._doubts_refusals_until = 0.0
 
     def _list(self, kind: str, source: Source) -> str | None:
-        items, version = list_kind(self._api, kind, source)
+        items, version = list_kind(self._api, kind_of(kind), source)
         self.mirror.replace(kind, items, time.monotonic())
         return version
 
@@ -86,7 +89,8 @@ class Watcher:
         for verb, item in self._api.watch(source.path, version, **selectors):
             version = item["metadata"].get("resourceVersion", version)
             if verb != "BOOKMARK":
-                self.mirror.apply(kind, verb, slim(kind, item), time.monotonic())
+                change = verb if is_kept(kind_of(kind), item) else "DELETED"
+                self.mirror.apply(kind, change, slim(kind_of(kind), item), time.monotonic())
         return version
 
     def _keep_up(self, kind: str, source: Source, version: str | None) -> None:
@@ -105,11 +109,10 @@ class Watcher:
                     self.mirror.changed.set()
             self._stopped.wait(pause - (time.monotonic() - began))
 
-    def follow(self, sources: dict[str, Source]) -> None:
-        """Lists the kinds that are new to it, and watches them from then on."""
-        for kind, source in sources.items():
-            if kind in self._followed:
-                continue
+    def follow(self, sources: dict[str, Source]) -> bool:
+        """Lists the sources that are new to it, and watches them from then on. Returns whether there were any."""
+        new = {kind: source for kind, source in sources.items() if kind not in self._followed}
+        for kind, source in new.items():
             try:
                 version = self._list(kind, source)
                 threading.Thread(target=self._keep_up, args=(kind, source, version), daemon=True).start()
@@ -120,8 +123,9 @@ class Watcher:
                     self._doubts_refusals_until = time.monotonic() + STARTING_SECONDS
                 if failure.may_pass or not failure.is_forbidden:
                     raise
-                self._unread[kind] = failure.detail
+                self._unread[kind_of(kind)] = failure.detail
             self._followed.add(kind)
+        return bool(new)
 
     def cluster(self, namespace: str | None) -> Cluster:
         """Raises while the copy may be out of date. Any refusal may pass by now: a restarting server forbids all."""

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from .._core.codes import Code
 from .._core.findings import Failure, Finding, error
-from .._kube import objects
 from .._kube.failures import ApiFailure
 from .._kube.objects import Object, field
 from .._kube.polling import until_none
-from . import gpu_pod
+from .._nvidia.labels import DEPLOY
+from . import gpu_pod, resources
 
 if TYPE_CHECKING:
     from .._kube.api import Api
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 # A virtual machine's vGPU or passed-through GPU is named for its model, in capitals, or pgpu under Kata.
-_GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-|pgpu|[A-Z])")
+_OF_A_VM = re.compile(r"nvidia\.com/(pgpu|[A-Z])")
 
 
 class Workload(TypedDict):
@@ -37,22 +37,27 @@ def path(pod: Object) -> str:
     return "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
 
 
-def asks_for_gpu(pod: Object) -> bool:
-    """NVIDIA's network cards have resources under nvidia.com too."""
+def asks_for_gpu(pod: Object, offered: Collection[str] = ()) -> bool:
+    """`offered` are its node's GPU resources, which may have any name."""
     containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
     limits = (
         limit for container in containers for limit in field(container, "resources", "limits", default={}).items()
     )
-    return any(_GPU_RESOURCE.match(name) and str(count) != "0" for name, count in limits)
+    return any(
+        resources.is_gpu_name(name) or _OF_A_VM.match(name) or name in offered
+        for name, count in limits
+        if str(count) != "0"
+    )
 
 
-def has_gpu(pod: Object) -> bool:
+def has_gpu(pod: Object, offered: Collection[str] = ()) -> bool:
     """A claim's driver isn't told by the pod, so any claim counts."""
-    return asks_for_gpu(pod) or bool(pod["spec"].get("resourceClaims"))
+    return asks_for_gpu(pod, offered) or bool(pod["spec"].get("resourceClaims"))
 
 
-def _is_our_test(pod: Object) -> bool:
-    return objects.labels(pod).get(gpu_pod.APP_LABEL) == gpu_pod.APP
+def deploy_labels(pod: Object) -> list[str]:
+    """Those that select it, if it is one of the operator's."""
+    return [label for label in pod["spec"].get("nodeSelector", {}) if label.startswith(DEPLOY)]
 
 
 def _described(pod: Object) -> Workload:
@@ -91,11 +96,11 @@ def on_node(api: Api, node: str) -> list[Object]:
 
 
 def by_node(api: Api) -> dict[str, list[Workload]]:
-    """Those with GPUs."""
+    """Those with GPUs, but for the operator's own."""
     found: dict[str, list[Workload]] = {}
     for page in api.pages("/api/v1/pods", field_selector=f"spec.nodeName!=,{_UNFINISHED}"):
         for pod in filter(has_gpu, page["items"] or []):
-            if not _is_our_test(pod):
+            if not gpu_pod.is_ours(pod) and not (is_bound_to_its_node(pod) and deploy_labels(pod)):
                 found.setdefault(pod["spec"]["nodeName"], []).append(_described(pod))
     return found
 
@@ -126,7 +131,7 @@ def evict(api: Api, node: str, is_chosen: Callable[[Object], bool], timeout: int
     def blocked(**options: Any) -> Finding | None:
         pods = [pod for pod in on_node(api, node) if is_chosen(pod)]
         staying = [workload for workload in pods if not workload["metadata"].get("deletionTimestamp")]
-        lost = losses(node, [_described(pod) for pod in staying if not _is_our_test(pod)])
+        lost = losses(node, [_described(pod) for pod in staying if not gpu_pod.is_ours(pod)])
         if lost and not may_disrupt:
             raise Failure(*lost)
         if refusals := list(filter(None, (_refusal(api, workload, **options) for workload in staying))):

@@ -31,6 +31,11 @@ def name(item: Object) -> str:
     return str(item["metadata"]["name"])
 
 
+def key(item: Object) -> tuple[str, str]:
+    """What tells it from the others of its kind."""
+    return item["metadata"].get("namespace", ""), name(item)
+
+
 def labels(item: Object) -> dict[str, str]:
     return item["metadata"].get("labels") or {}
 
@@ -102,6 +107,12 @@ def unmet_selectors(daemonset: Object, node: Object) -> list[str]:
     unmet = [f"{key}={value}" for key, value in spec.get("nodeSelector", {}).items() if own.get(key) != value]
     terms = _affinity(spec)
     return unmet if not terms or any(_suits(term, node) for term in terms) else [*unmet, "its node affinity"]
+
+
+def reads_label(daemonset: Object, label: str) -> bool:
+    spec = field(daemonset, "spec", "template", "spec", default={})
+    expressions = (expression for term in _affinity(spec) for expression in term.get("matchExpressions", []))
+    return label in (*spec.get("nodeSelector", {}), *(expression["key"] for expression in expressions))
 
 
 def _tolerates(toleration: dict[str, str], taint: dict[str, str]) -> bool:

@@ -37,6 +37,7 @@ class Distribution:
     admin_kubeconfig: str = "/etc/kubernetes/admin.conf"
     worker_sign: str = ""  # where workers have that file too, with credentials that no longer count
     kubelet_files: tuple[str, ...] = ("/etc/kubernetes/kubelet.conf",)  # these name the API server
+    kubelet_dir: str = "/var/lib/kubelet"  # where DRA drivers register
     kubelet_version: str = ""  # a pattern that tells its Nodes
     node_label: str = ""  # or a label that does
     # For the operator's toolkit, where the defaults won't do. Values may name `{socket}`, `{config}` and `{own_file}`.
@@ -83,6 +84,7 @@ MICROK8S = Distribution(
     admin_kubeconfig="{data}/credentials/client.config",
     worker_sign="{data}/var/lock/clustered.lock",
     kubelet_files=("{data}/credentials/kubelet.config",),
+    kubelet_dir="/var/snap/microk8s/common/var/lib/kubelet",
     node_label="microk8s.io/cluster",
     toolkit_env={"CONTAINERD_SOCKET": "{socket}", "CONTAINERD_CONFIG": "{own_file}"},
     toolkit_env_from_25_10={"RUNTIME_CONFIG_SOURCE": "file={config}"},
@@ -103,6 +105,7 @@ K0S = Distribution(
     own_file="containerd.d/nvidia.toml",
     admin_kubeconfig="{data}/pki/admin.conf",
     kubelet_files=("{data}/kubelet.conf",),
+    kubelet_dir="{data}/kubelet",
     kubelet_version=r"\+k0s",
     toolkit_env={"CONTAINERD_SOCKET": "{socket}", "CONTAINERD_CONFIG": "{own_file}"},
     toolkit_env_from_25_10={

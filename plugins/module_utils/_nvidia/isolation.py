@@ -26,6 +26,13 @@ def is_off(value: str | None) -> bool:
     return str(value).lower() in ("false", "f", "0")
 
 
+def is_privileged(container: dict[str, Any]) -> bool:
+    """As the toolkit sees it."""
+    context = container.get("securityContext") or {}
+    added = {name.upper().removeprefix("CAP_") for name in (context.get("capabilities") or {}).get("add") or []}
+    return bool({"ALL", "SYS_ADMIN"} & added or context.get("privileged"))
+
+
 def exposed(subject: str, remedy: str, evidence: Iterable[str] = ()) -> Finding:
     cause = "A pod that asks for no GPU gets them all under the nvidia handler, by NVIDIA_VISIBLE_DEVICES=all."
     return finding("info", Code.GPUS_EXPOSED_TO_ALL_PODS, subject, cause=cause, remedy=remedy, evidence=evidence)

@@ -13,7 +13,7 @@ from . import paths
 
 @dataclass(frozen=True)
 class ApplyObjects(Step[Result]):
-    title = "Write the operator's configuration"
+    title = "Write the configuration"
     manifests: list[Object]
 
     def describe(self) -> Sequence[str]:

@@ -38,7 +38,7 @@ def _images(rendered: Object) -> Iterator[tuple[str, str]]:
     """Each with the section of the ClusterPolicy that names it, if one does."""
     for container in objects.field(rendered, "spec", "template", "spec", "containers", default=[]):
         yield "", container["image"]
-    spec = rendered["spec"] if rendered["kind"] == "ClusterPolicy" else {}
+    spec = rendered["spec"] if rendered["kind"] in ("ClusterPolicy", "GPUCluster") else {}
     for name, section in spec.items():
         if objects.field(spec, "sandboxWorkloads", "enabled") or not name.startswith(_FOR_MACHINES):
             yield from ((name, image) for image in _named_in(section))

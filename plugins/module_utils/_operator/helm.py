@@ -16,7 +16,7 @@ from .._core.system import Output, run
 from .._kube.failures import ApiFailure
 from .._kube.objects import Object, field
 
-CHART = "gpu-operator"
+CHART, PLUGIN_CHART = "gpu-operator", "nvidia-device-plugin"
 RETRY_KEY = "gpureadyRetry"  # a value that only makes kubernetes.core run Helm again on a failed release
 _NO_SERVER = re.compile(r"connection (refused|reset)|i/o timeout|unable to handle the request|: (unexpected )?EOF")
 
@@ -85,14 +85,14 @@ class Releases:
             raise Failure(error(Code.HELM_FAILED, "cluster", cause=cause, remedy=remedy, evidence=[answer.stderr]))
         return answer.stdout
 
-    def of_the_chart(self) -> list[tuple[str, str]]:
+    def of_chart(self, chart: str) -> list[tuple[str, str]]:
         """Names and namespaces, in any state. Helm 4 has no --all."""
         states = ("--deployed", "--failed", "--pending", "--uninstalling")
         listed = json.loads(self._ask("list", "--all-namespaces", "--max=0", "--output=json", *states))
         return [
             (release["name"], release["namespace"])
             for release in listed
-            if _name_and_version(release["chart"])[0] == CHART
+            if _name_and_version(release["chart"])[0] == chart
         ]
 
     def _has_hook_without_login(self, *target: str) -> bool:
@@ -148,7 +148,10 @@ class Releases:
 
 
 def _unavailable(chart: str, answer: Output) -> Failure:
-    remedy = "Check gpu_operator_chart and gpu_operator_version. Offline, name a local copy of the chart."
+    remedy = (
+        "Check gpu_operator_chart and gpu_operator_version, or for the plugin alone gpuready_device_plugin_chart"
+        " and its version. Offline, name a local copy of the chart."
+    )
     evidence = [answer.stderr or "Helm gave no answer."]
     return Failure(
         error(Code.CHART_UNAVAILABLE, chart, cause="Helm can't get the chart.", remedy=remedy, evidence=evidence)
@@ -167,6 +170,8 @@ def render(chart: Chart) -> list[Object]:
     reference = os.path.expanduser(chart["chart_ref"])
     source = _flags(repo=chart["chart_repo_url"], version=chart["chart_version"])
     target = _flags(namespace=chart["release_namespace"], kube_version=chart["kubernetes_version"])
+    if field(chart["release_values"], "gpuCluster", "deployCR"):
+        target += _flags(api_versions="resource.k8s.io/v1/DeviceClass")
     with tempfile.NamedTemporaryFile("w", suffix=".json") as values:
         json.dump(chart["release_values"], values)
         values.flush()

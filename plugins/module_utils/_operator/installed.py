@@ -1,4 +1,4 @@
-"""What there is of a GPU Operator in a cluster, specs and values included. These may hold passwords."""
+"""What a cluster has of a GPU Operator or a device plugin, specs and values included. These may hold passwords."""
 
 from __future__ import annotations
 
@@ -61,9 +61,10 @@ def _has_one_driver(policy: Object | None) -> bool:
 @dataclass(frozen=True)
 class ReadCluster(Step[Summary]):
     is_change = False
+    allow_no_gpu_nodes: bool = False
 
     def run(self, context: Context) -> Summary:
-        cluster = summarise(context.api, None)
+        cluster = summarise(context.api, None, may_have_no_gpu_nodes=self.allow_no_gpu_nodes)
         # A plan from half a cluster could install a second NFD, or a second operator.
         if forbidden := [why for kind, why in cluster["unread"].items() if kind != "events"]:
             raise ApiFailure(403, "cluster", forbidden[0])
@@ -71,21 +72,24 @@ class ReadCluster(Step[Summary]):
 
 
 @dataclass(frozen=True)
-class ReadInstall(Step[Installed]):
+class ReadRelease(Step[Installed]):
+    """Of a delivery that has no ClusterPolicy."""
+
     is_change = False
-    release_name: str
+    chart: str
+    release_name: str | None  # None: Helm didn't install it, so Helm isn't needed
     namespace: str
-    openshift_namespace: str
+    is_at_work: bool
     local_chart: str | None
-    waiting_nodes: list[str]  # GPU nodes that aren't in service
     may_isolate: Sequence[str]  # the toolkit's owners under which the run would isolate
-    may_move_drivers: bool
     needs_gpu_pods: bool
 
-    def _by_helm(self, context: Context, policy: Object | None) -> Installed:
+    def _by_helm(self, context: Context) -> Installed:
+        if not self.release_name:
+            return {"namespace": self.namespace}
         releases = helm.Releases(context.kubeconfig, context.kube_context)
         # A release that failed early, or whose ClusterPolicy was deleted, shows only in Helm's own list.
-        listed = [] if policy else releases.of_the_chart()
+        listed = [] if self.is_at_work else releases.of_chart(self.chart)
         asked = (self.release_name, self.namespace)
         name, namespace = asked if asked in listed or not listed else listed[0]
         return {
@@ -95,6 +99,28 @@ class ReadInstall(Step[Installed]):
             "helm_version": helm.major_version(),
             "chart_version": helm.version_of(self.local_chart) if self.local_chart else None,
         }
+
+    def _around(self, api: Api, name: str, policy: Object | None, *, needs_gpu_pods: bool) -> Installed:
+        namespace = api.find(f"/api/v1/namespaces/{name}")
+        return {
+            "namespace_labels": objects.labels(namespace) if namespace else {},
+            "has_namespace": bool(namespace),
+            "ours": _ours(api, name),
+            "gpu_pods": workloads.by_node(api) if needs_gpu_pods else {},
+            "dependent_pods": isolation.read(api, self.may_isolate, policy, name),
+        }
+
+    def run(self, context: Context) -> Installed:
+        installed = outlasting(lambda: self._by_helm(context), context.api.patience)
+        around = self._around(context.api, installed["namespace"], None, needs_gpu_pods=self.needs_gpu_pods)
+        return {**installed, **around}
+
+
+@dataclass(frozen=True)
+class ReadOperator(ReadRelease):
+    openshift_namespace: str
+    waiting_nodes: list[str]  # GPU nodes that aren't in service
+    may_move_drivers: bool
 
     def run(self, context: Context) -> Installed:
         api = context.api
@@ -106,22 +132,18 @@ class ReadInstall(Step[Installed]):
             subscription = openshift["packages"][olm.GPU_OPERATOR]["subscription"]
             installed = {"namespace": subscription["namespace"] if subscription else self.openshift_namespace}
         else:
-            installed = outlasting(lambda: self._by_helm(context, policy), api.patience)
+            installed = outlasting(lambda: self._by_helm(context), api.patience)
         name = installed["namespace"]
-        ours, namespace = _ours(api, name), api.find(f"/api/v1/namespaces/{name}")
         own_pods = api.list(f"/api/v1/namespaces/{name}/pods", label_selector="app=gpu-operator")
         needs_pods = self.needs_gpu_pods or (self.may_move_drivers and _has_one_driver(policy))
+        around = self._around(api, name, policy, needs_gpu_pods=needs_pods)
         return {
             **installed,
-            "namespace_labels": objects.labels(namespace) if namespace else {},
-            "has_namespace": bool(namespace),
+            **around,
             "policy": policy and _trimmed(policy, "spec"),
-            "has_saved_policy": repair.SAVED_POLICY in map(objects.name, ours),
+            "has_saved_policy": repair.SAVED_POLICY in map(objects.name, around["ours"]),
             "is_handing_over": bool(policy and settling.old_operator(api, name, own_pods)),
             "drivers": [_trimmed(driver, "spec") for driver in api.list(paths.DRIVERS)],
-            "ours": ours,
-            "gpu_pods": workloads.by_node(api) if needs_pods else {},
             "gpu_device_ids": node_features.gpu_device_ids(api, self.waiting_nodes),
-            "dependent_pods": isolation.read(api, self.may_isolate, policy, name),
             "openshift": openshift,
         }

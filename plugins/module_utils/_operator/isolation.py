@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Literal, TypedDict
 
-from .._cluster import gpu_pod, workloads
+from .._cluster import gpu_pod, suppliers, workloads
 from .._kube import objects
 from .._kube.failures import unless_forbidden
 from .._kube.objects import Object, field
-from .._nvidia.isolation import ACCEPTS_VARIABLE, STRATEGY, is_off, variable
+from .._nvidia.isolation import ACCEPTS_VARIABLE, STRATEGY, is_off, is_privileged, variable
 
 if TYPE_CHECKING:
     from .._kube.api import Api
@@ -24,12 +24,6 @@ class DependentPod(TypedDict):
     # name a class under which their image may.
     reason: Literal["allocation", "variable", "class"]
     runtime_class: str | None
-
-
-def _is_privileged(container: Object) -> bool:
-    added = field(container, "securityContext", "capabilities", "add", default=[])
-    has_sys_admin = {"ALL", "SYS_ADMIN"} & {name.upper().removeprefix("CAP_") for name in added}
-    return bool(has_sys_admin or field(container, "securityContext", "privileged"))
 
 
 def _asks_for_gpu(container: Object) -> bool:
@@ -50,7 +44,7 @@ def _was_allocated_by_variable(pod: Object, plugin: Object | None) -> bool:
 
 def _reason(pod: Object, plugin: Object | None) -> Literal["allocation", "variable", "class"] | None:
     containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
-    unprivileged = [container for container in containers if not _is_privileged(container)]
+    unprivileged = [container for container in containers if not is_privileged(container)]
     if any(map(_asks_for_gpu, unprivileged)) and _was_allocated_by_variable(pod, plugin):
         return "allocation"
     named = [
@@ -68,7 +62,7 @@ def dependent_pods(pods: Iterable[Object], operands: list[Object]) -> list[Depen
     plugins = {
         objects.node_of(pod): pod
         for pod in operands
-        if objects.labels(pod).get("app") == "nvidia-device-plugin-daemonset"
+        if any(container["name"] in suppliers.PLUGIN_CONTAINERS for container in pod["spec"]["containers"])
     }
     return [
         {
@@ -78,8 +72,7 @@ def dependent_pods(pods: Iterable[Object], operands: list[Object]) -> list[Depen
             "runtime_class": pod["spec"].get("runtimeClassName"),
         }
         for pod in pods
-        if objects.labels(pod).get(gpu_pod.APP_LABEL) != gpu_pod.APP
-        and (reason := _reason(pod, plugins.get(pod["spec"]["nodeName"])))
+        if not gpu_pod.is_ours(pod) and (reason := _reason(pod, plugins.get(pod["spec"]["nodeName"])))
     ]
 
 

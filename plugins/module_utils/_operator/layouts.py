@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from .._kube import objects
 from .._kube.objects import Object
 from .._kube.steps import Context, Result, Step
+from .._nvidia.labels import SHARING_LABEL
 
-SHARING_LABEL, SHARING_MAP = "nvidia.com/device-plugin.config", "gpuready-sharing"
+SHARING_MAP = "gpuready-sharing"
 _MPS_DAEMON = "nvidia-device-plugin-mps-control-daemon"
 _READERS = f"app in (nvidia-device-plugin-daemonset,gpu-feature-discovery,{_MPS_DAEMON})"
 
@@ -18,7 +19,7 @@ def _must_restart(pod: Object, config_map: Object, *, had_label: bool) -> bool:
     """A running pod gets a new entry only a minute or so later, and its sidecar crashes on a label that names none."""
     writes = (manager["time"] for manager in config_map["metadata"].get("managedFields", []))
     may_lack_entry = any(pod["metadata"]["creationTimestamp"] <= written for written in writes)
-    if objects.labels(pod)["app"] == _MPS_DAEMON:
+    if objects.labels(pod).get("app") == _MPS_DAEMON:
         # It never reloads. On a node without a label it has the default entry already, and may have clients.
         return had_label
     return may_lack_entry
@@ -30,6 +31,7 @@ class LabelLayouts(Step[Result]):
     namespace: str
     labels: dict[str, dict[str, str | None]]  # by node
     summary: Sequence[str] = ()
+    readers: str = _READERS  # selects the pods that read the ConfigMap
 
     def describe(self) -> Sequence[str]:
         return self.summary
@@ -41,7 +43,7 @@ class LabelLayouts(Step[Result]):
             if SHARING_LABEL in labels:
                 config_map = api.get(f"{folder}/configmaps/{SHARING_MAP}")
                 had_label = SHARING_LABEL in objects.labels(api.get(node))
-                pods = api.list(f"{folder}/pods", label_selector=_READERS, field_selector=f"spec.nodeName={name}")
+                pods = api.list(f"{folder}/pods", label_selector=self.readers, field_selector=f"spec.nodeName={name}")
                 stale = [pod for pod in pods if _must_restart(pod, config_map, had_label=had_label)]
             api.merge(node, {"metadata": {"labels": labels}})
             for pod in stale:

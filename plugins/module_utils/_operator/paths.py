@@ -8,6 +8,7 @@ from .._kube.objects import Object
 MANAGED_BY = {"app.kubernetes.io/managed-by": "gpuready"}
 
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
+GPU_CLUSTERS = "/apis/nvidia.com/v1alpha1/gpuclusters"
 DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OLM = "/apis/operators.coreos.com/v1alpha1"

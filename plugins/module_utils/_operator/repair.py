@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from .._cluster import snapshot, stages
+from .._cluster.deliveries import detection
 from .._cluster.rules import operator
 from .._cluster.steps import WaitForGpus
 from .._core import formats
@@ -84,7 +85,7 @@ class RestartStuckPods(Repair):
 
     def repair(self, api: Api) -> bool:
         cluster = snapshot.read(api, self.namespace)
-        pods = [stages.progress(cluster, name).pod for name in self.nodes]
+        pods = [detection.progress(cluster, name).pod for name in self.nodes]
         return delete_pods(api, [pod for pod in pods if pod and not objects.is_ready(pod) and objects.is_failing(pod)])
 
 

@@ -19,11 +19,10 @@ from .._kube.node_kinds import is_unsupported
 from .._kube.objects import Object
 from .._kube.progress import Progress
 from .._kube.steps import Context, Result, Step
+from .._nvidia.labels import is_examined
 
 if TYPE_CHECKING:
     from .._kube.api import Api
-
-_NFD_PREFIX = "feature.node.kubernetes.io/"
 
 
 def _wait(api: Api, namespace: str, timeout: int, judge: Judge) -> Result:
@@ -101,7 +100,7 @@ def _unexamined(cluster: Cluster) -> list[str]:
     worker = nodes.nfd_worker(cluster)
     hosting = (cluster.nodes_by_name.get(name) for name in (cluster.pods_of(worker) if worker else {}))
     ready = (node for node in hosting if node and objects.is_ready(node) and not is_unsupported(objects.labels(node)))
-    return [objects.name(pod) for pod in ready if not any(name.startswith(_NFD_PREFIX) for name in objects.labels(pod))]
+    return [objects.name(node) for node in ready if not is_examined(objects.labels(node))]
 
 
 def _why_unlabelled(cluster: Cluster, name: str, label: str | None) -> Finding:
@@ -114,7 +113,7 @@ def _why_unlabelled(cluster: Cluster, name: str, label: str | None) -> Finding:
         f"The node doesn't get the label {label}.",
         "Read the logs of the operator and of GPU Feature Discovery.",
     )
-    return (cluster.policy and operator.breakdown(cluster)) or error(
+    return (cluster.operators_resource and operator.breakdown(cluster)) or error(
         Code.GPU_LABELS_MISSING, name, cause=cause, remedy=remedy
     )
 
@@ -129,6 +128,7 @@ class WaitForLabel(Step[Result]):
     nodes: list[str]
     is_open: bool = False  # also on all nodes that NFD finds a GPU in, and on one at least
     summary: Sequence[str] = ()
+    allow_none: bool = False
 
     def describe(self) -> Sequence[str]:
         return self.summary
@@ -144,7 +144,8 @@ class WaitForLabel(Step[Result]):
         late = [name for name in expected if not self._is_on(cluster.nodes_by_name.get(name))]
         findings = [_why_unlabelled(cluster, name, self.label) for name in late]
         stuck = [pod for pod in cluster.pods if objects.is_failing(pod)]
-        none_at_all = [] if expected else [nodes.no_labels(cluster, "cluster")]
+        has_looked = any(is_examined(objects.labels(node)) for node in cluster.nodes)
+        none_at_all = [] if expected or (self.allow_none and has_looked) else [nodes.no_labels(cluster, "cluster")]
         return replace(_verdict(cluster, findings or none_at_all, stuck, 3 if self.is_open else 0), identity=expected)
 
     def run(self, context: Context) -> Result:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from .._cluster import upgrade_note, workloads
+from .._cluster import slices, upgrade_note, workloads
 from .._cluster.resources import gpu_resources
 from .._cluster.slim import UPGRADE_ANNOTATION
+from .._cluster.snapshot import Cluster
 from .._cluster.steps import WaitForGpus
 from .._cluster.upgrade_note import Note
 from .._core import formats
@@ -17,21 +19,22 @@ from .._core.findings import Failure
 from .._core.locking import LOCKED, in_progress
 from .._kube import lease, objects
 from .._kube.objects import Object
-from .._kube.polling import until_none
 from .._kube.steps import Context, Result, Step
+from .._nvidia.labels import DEPLOY, DRA_DRIVER, DRIVER, OPERANDS, TOOLKIT
+from . import operands
 
 if TYPE_CHECKING:
     from .._kube.api import Api
 
 
-DEPLOY = "nvidia.com/gpu.deploy."
-DRIVER, TOOLKIT, OPERANDS = (DEPLOY + name for name in ("driver", "container-toolkit", "operands"))
 PAUSED = "paused-for-driver-upgrade"  # as the operator's own driver manager writes it
 
 
 class NodeMove(TypedDict):
     node: str
-    namespace: str | None  # the operator's. None: it has been removed since the upgrade was interrupted
+    namespace: str | None  # the operator's
+    is_served: bool  # False: the delivery has been removed since the upgrade was interrupted
+    has_slices: bool
     timeout: int  # of an eviction
     ready_timeout: int
     may_disrupt: bool
@@ -41,27 +44,22 @@ class NodeMove(TypedDict):
     is_host_untouched: bool
 
 
-def _first_note(node: Object, owners: dict[str, Any]) -> Note:
+def is_paused(value: str) -> bool:
+    return value.endswith(PAUSED)
+
+
+def _first_note(node: Object, seen: Cluster, owners: dict[str, Any]) -> Note:
     deployed = {name: value for name, value in objects.labels(node).items() if name.startswith(DEPLOY)}
-    offered = gpu_resources(node)
+    offered = seen.offered(node)
     return {
         "format": formats.NODE_UPGRADE.version,
         "step": "draining",
         "was_cordoned": bool(objects.field(node, "spec", "unschedulable")),
         "labels": {DRIVER: None, TOOLKIT: None, **deployed},
         # A GPU that was unhealthy may come back, or not.
-        "resources": offered if offered == gpu_resources(node, "capacity") else {},
+        "resources": offered if offered == seen.capacity(node) else {},
         "owners": owners,
     }
-
-
-def await_operands(api: Api, node: str, is_theirs: Callable[[str], bool], timeout: int) -> None:
-    """Until the pods that some labels selected have gone."""
-
-    def selected() -> list[Object]:
-        return [pod for pod in workloads.on_node(api, node) if any(map(is_theirs, pod["spec"].get("nodeSelector", {})))]
-
-    until_none(lambda: workloads.still_there(node, selected()), timeout)
 
 
 @dataclass(frozen=True)
@@ -88,31 +86,47 @@ class NodeStep(Step[Result]):
 
 @dataclass(frozen=True)
 class CordonAndEvict(NodeStep):
+    def _pause(self, api: Api, note: Note, labels: set[str], is_chosen: Callable[[Object], bool]) -> None:
+        """The operator's pods that these labels select, and the chosen ones of other DaemonSets."""
+        name, timeout = self.move["node"], self.move["timeout"]
+        self._write(api, note, dict.fromkeys(labels, PAUSED))
+        operands.stop_standalone(api, name, is_chosen, timeout)
+        operands.await_gone(api, name, lambda pod: not labels.isdisjoint(workloads.deploy_labels(pod)), timeout)
+
     def _clear(self, context: Context, note: Note) -> None:
-        api, name, timeout = context.api, self.move["node"], self.move["timeout"]
-        self._evict(api, lambda pod: workloads.has_gpu(pod) and not workloads.is_bound_to_its_node(pod))
+        api, name, node = context.api, self.move["node"], self._node(context)
+        has_gpu = partial(workloads.has_gpu, offered=[*note["resources"], *gpu_resources(node, "capacity")])
+        self._evict(api, lambda pod: has_gpu(pod) and not workloads.is_bound_to_its_node(pod))
+        if self.move["has_slices"] or any(map(operands.is_standalone, workloads.on_node(api, name))):
+            operands.set_taint(api, name, is_on=True)
         # The labels as they were count too, since an earlier try has paused some.
         both = (*note["labels"].items(), *objects.labels(self._node(context)).items())
         paused = {label for label, value in both if label.startswith(DEPLOY) and value == "true"} - {DRIVER, OPERANDS}
         note["step"] = "paused"
-        self._write(api, note, dict.fromkeys(paused, PAUSED))
-        await_operands(api, name, lambda label: label in paused, timeout)
+        self._pause(api, note, paused - {DRA_DRIVER}, lambda pod: not operands.is_dra_driver(pod))
         # With the device plugin gone, a DaemonSet's next pod gets no GPU.
-        doomed = {pod["metadata"]["uid"] for pod in workloads.on_node(api, name) if workloads.has_gpu(pod)}
+        doomed = {pod["metadata"]["uid"] for pod in workloads.on_node(api, name) if has_gpu(pod)}
         self._evict(api, lambda pod: pod["metadata"]["uid"] in doomed)
+        # Last, since a pod with a claim can't end without it.
+        self._pause(api, note, paused & {DRA_DRIVER}, operands.is_dra_driver)
         if self.move["stops_driver"]:
             self._write(api, note, {DRIVER: "false"})
-            await_operands(api, name, lambda label: label == DRIVER, timeout)
+            operands.await_gone(api, name, lambda pod: DRIVER in workloads.deploy_labels(pod), self.move["timeout"])
+
+    def _slices(self, api: Api) -> list[Object]:
+        selector = f"spec.driver={slices.DRIVER},spec.nodeName={self.move['node']}"
+        return api.list(f"{slices.API}/resourceslices", field_selector=selector) if self.move["has_slices"] else []
 
     def run(self, context: Context) -> Result:
-        node = self._node(context)
-        note = upgrade_note.read(node) or _first_note(node, self.move["old_owners"])
-        self._write(context.api, note, {}, unschedulable=True)
+        api, node = context.api, self._node(context)
+        note = upgrade_note.read(node) or _first_note(node, Cluster(slices=self._slices(api)), self.move["old_owners"])
+        self._write(api, note, {}, unschedulable=True)
         try:
             self._clear(context, note)
         except Failure as failure:
             if self.move["is_host_untouched"] and failure.findings[0]["code"] not in LOCKED:
-                self._write(context.api, None, note["labels"], unschedulable=note["was_cordoned"] or None)
+                operands.set_taint(api, self.move["node"], is_on=False)
+                self._write(api, None, note["labels"], unschedulable=note["was_cordoned"] or None)
             raise
         return {"changed": True}
 
@@ -135,9 +149,10 @@ class ResumeOperands(NodeStep):
     def run(self, context: Context) -> Result:
         note, name = self._note(context), self.move["node"]
         self._write(context.api, {**note, "step": "resumed"}, {**note["labels"], **self.move["labels"]})
+        operands.set_taint(context.api, name, is_on=False)
         resources = {name: note["resources"]} if note["resources"] else {}
         wait = WaitForGpus(self.move["namespace"], [name], self.move["ready_timeout"], resources)
-        return {**(wait.run(context) if self.move["namespace"] else {}), "changed": True}
+        return {**(wait.run(context) if self.move["is_served"] else {}), "changed": True}
 
 
 @dataclass(frozen=True)

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .._cluster import workloads
+from .._cluster import slices, workloads
+from .._cluster.resources import gpu_resources
 from .._cluster.slim import HOLD_ANNOTATION
 from .._core import formats
 from .._core.codes import Code
 from .._core.findings import Finding, error, names, warning
 from .._kube import objects
-from .._kube.failures import ApiFailure
+from .._kube.failures import ApiFailure, unless_forbidden
 from .._kube.objects import Object, field
 from .._kube.polling import until_none
 from .._kube.steps import Context, Result, Step
+from .._nvidia.labels import DEPLOY, DRA_DRIVER, DRIVER, OPERANDS
 from .._operator import helm, paths
 from .._operator.paths import MANAGED_BY
-from . import nodes, traces
+from . import operands, traces
 
 if TYPE_CHECKING:
     from .._kube.api import Api
@@ -33,36 +35,65 @@ _INCIDENTAL_NAMES = re.compile(
 
 @dataclass(frozen=True)
 class RemoveOperands(Step[Result]):
-    """The operator's pods leave first, while the handler and the driver that they need are still there."""
+    """They leave first, while the handler and the driver that they need are still there."""
 
-    title = "Take the operator's pods off the nodes"
+    title = "Take NVIDIA's pods off the nodes"
     nodes: list[str]
     timeout: int
+    has_slices: bool = False  # under a GPUCluster
+    plugin_namespace: str | None = None  # of our own device plugin, whose affinity reads the same label
 
     def describe(self) -> Sequence[str]:
-        return [f"take the operator's pods, and any GPU pods, off {names(self.nodes)}"]
+        return [
+            f"take the {'device plugin' if self.plugin_namespace else 'operator'}'s pods, and any GPU pods, off {names(self.nodes)}"
+        ]
 
-    def run(self, context: Context) -> Result:
-        api = context.api
-        up = []
-        for name in self.nodes:
-            node = api.get(f"/api/v1/nodes/{name}")
-            deployed = [label for label in objects.labels(node) if label.startswith(nodes.DEPLOY)]
-            is_users = objects.labels(node).get(nodes.OPERANDS) == "false"
-            metadata = {
-                "labels": {**dict.fromkeys(deployed), nodes.OPERANDS: "false"},
-                "annotations": {} if is_users else {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()},
-            }
-            api.merge(f"/api/v1/nodes/{name}", {"metadata": metadata})
-            up += [name] if objects.is_ready(node) else []
-        for name in up:
-            nodes.await_operands(api, name, lambda label: label.startswith(nodes.DEPLOY), self.timeout)
+    def _hold(self, api: Api, node: Object) -> None:
+        """A GPUCluster doesn't read the label that holds a node, and sets any other that is missing."""
+        deployed = [label for label in objects.labels(node) if label.startswith(DEPLOY)]
+        labels = (
+            dict.fromkeys(set(deployed) - {DRA_DRIVER, DRIVER}, "false") if self.has_slices else dict.fromkeys(deployed)
+        )
+        is_users = objects.labels(node).get(OPERANDS) == "false"
+        metadata = {
+            "labels": {**labels, OPERANDS: "false"},
+            "annotations": {} if is_users else {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()},
+        }
+        api.merge(f"/api/v1/nodes/{objects.name(node)}", {"metadata": metadata})
+
+    def _delete_gpu_pods(self, api: Api, nodes: list[Object]) -> None:
+        claims = slices.claims(api) if self.has_slices else []
+        holders = {user["uid"] for claim in claims for user in field(claim, "status", "reservedFor", default=[])}
         paths = [
-            workloads.path(pod) for name in up for pod in workloads.on_node(api, name) if workloads.asks_for_gpu(pod)
+            workloads.path(pod)
+            for node in nodes
+            for pod in workloads.on_node(api, objects.name(node))
+            if workloads.asks_for_gpu(pod, gpu_resources(node, "capacity")) or pod["metadata"]["uid"] in holders
         ]
         for path in paths:
             api.delete(path)
         _await_removal(api, paths, self.timeout)
+
+    def _await_operands(self, api: Api, nodes: list[Object], staying: Collection[str]) -> None:
+        def is_leaving(pod: Object) -> bool:
+            is_plugin = operands.is_standalone(pod) and pod["metadata"]["namespace"] == self.plugin_namespace
+            return is_plugin or bool(set(workloads.deploy_labels(pod)).difference(staying))
+
+        for node in nodes:
+            operands.await_gone(api, objects.name(node), is_leaving, self.timeout)
+
+    def run(self, context: Context) -> Result:
+        api = context.api
+        nodes = [api.get(f"/api/v1/nodes/{name}") for name in self.nodes]
+        for node in nodes:
+            self._hold(api, node)
+        # A pod with a claim can't end without the DRA driver, nor that without the GPU's.
+        up, last = list(filter(objects.is_ready, nodes)), [DRA_DRIVER, DRIVER] if self.has_slices else []
+        self._await_operands(api, up, last)
+        self._delete_gpu_pods(api, up)
+        for name in self.nodes if last else []:
+            api.merge(f"/api/v1/nodes/{name}", {"metadata": {"labels": dict.fromkeys(last, "false")}})
+        self._await_operands(api, up, [])
         return {"changed": True}
 
 
@@ -89,18 +120,31 @@ def _delete_ours(api: Api, folder: str, timeout: int) -> None:
 
 @dataclass(frozen=True)
 class RemoveOperator(Step[Result]):
-    title = "Delete the operator's resources and its release"
+    title = "Delete the release and its resources"
     namespace: str
     had_nfd: bool
     release: str | None
     timeout: int
+    what: str = "GPU Operator"
 
     def describe(self) -> Sequence[str]:
-        return ["remove the GPU Operator"]
+        return [f"remove the {self.what}"]
+
+    def _delete_gpu_cluster(self, api: Api) -> None:
+        """Helm keeps it, and its finalizer needs the operator."""
+        with unless_forbidden():
+            listed = api.list(paths.GPU_CLUSTERS)
+            ours = (
+                item for item in listed if objects.annotations_of(item).get("meta.helm.sh/release-name") == self.release
+            )
+            going = [f"{paths.GPU_CLUSTERS}/{objects.name(item)}" for item in ours]
+            for path in going:
+                api.delete(path)
+            _await_removal(api, going, self.timeout)
 
     def run(self, context: Context) -> Result:
         api = context.api
-        record = formats.UNINSTALL_RECORD.dumps(namespace=self.namespace, had_nfd=self.had_nfd)
+        record = formats.UNINSTALL_RECORD.dumps(namespace=self.namespace, had_nfd=self.had_nfd, release=self.release)
         metadata = {"name": traces.RECORD.rpartition("/")[2]}
         stored = {
             "apiVersion": "v1",
@@ -112,6 +156,7 @@ class RemoveOperator(Step[Result]):
         for folder in traces.RESOURCES:
             _delete_ours(api, folder, self.timeout)
         if self.release:
+            self._delete_gpu_cluster(api)
             helm.Releases(context.kubeconfig, context.kube_context).uninstall(self.release, self.namespace)
 
         def labelling() -> Finding | None:

@@ -11,9 +11,9 @@ from .._core import formats
 from .._kube import objects
 from .._kube.objects import Object, field
 from .._kube.steps import Context, Step
+from .._nvidia.labels import OPERANDS
 from .._operator import paths
 from .._operator.paths import MANAGED_BY
-from .nodes import OPERANDS
 
 if TYPE_CHECKING:
     from .._kube.api import Api
@@ -42,7 +42,11 @@ SUPPORT = (
 )
 
 
-class Record(TypedDict):
+class _Optional(TypedDict, total=False):
+    release: str | None  # Helm's
+
+
+class Record(_Optional):
     """What the operator was, kept from its removal to the end of the uninstall."""
 
     format: int

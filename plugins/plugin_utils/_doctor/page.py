@@ -7,7 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from .report import COLUMNS, Report, Row, headline
+from ...module_utils._cluster.deliveries.detection import BY_NAME
+from .report import Report, Row, headline
 
 _ONE_ROW_EACH = 24
 
@@ -37,6 +38,12 @@ def offered(group: list[Row]) -> dict[str, int]:
     return totals
 
 
+def _columns(report: Report) -> dict[str, str]:
+    """The title of each stage that the cluster's delivery has."""
+    titles = {"device-plugin": "DRA driver", "resources": "slices"} if report["delivery"] == "dra" else {}
+    return {stage: titles.get(stage, stage) for stage in ("host", *BY_NAME[report["delivery"] or "operator"].stages)}
+
+
 def render(report: Report) -> str:
     # Jinja itself, and not Ansible's templating, which doesn't escape markup.
     environment = jinja2.Environment(
@@ -44,5 +51,9 @@ def render(report: Report) -> str:
     )
     template = environment.from_string(Path(__file__).with_name("page.html.j2").read_text("utf-8"))
     return template.render(
-        report=report, headline=headline(report), columns=COLUMNS, groups=groups(report["nodes"]), offered=offered
+        report=report,
+        headline=headline(report),
+        columns=_columns(report),
+        groups=groups(report["nodes"]),
+        offered=offered,
     )

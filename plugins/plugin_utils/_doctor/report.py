@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, TypedDict
 
 from ...module_utils._cluster import stages, summary
-from ...module_utils._cluster.resources import gpu_resources
+from ...module_utils._cluster.deliveries import detection
 from ...module_utils._cluster.rules import cluster as of_cluster
 from ...module_utils._cluster.snapshot import Cluster
 from ...module_utils._core import formats
@@ -34,6 +34,7 @@ class Report(TypedDict):
     format: int
     collected_at: str
     ready: bool
+    delivery: str | None
     operator: dict[str, Any] | None
     nodes: list[Row]
     findings: list[Finding]
@@ -95,7 +96,7 @@ def _rows(
             "name": printable(name),
             "host": host and printable(host),
             "stages": _states(at, "unknown" if host not in bundle["hosts"] else "failed" if host in broken else "ok"),
-            "resources": gpu_resources(cluster.nodes_by_name.get(name, {})) if at else {},
+            "resources": cluster.offered(cluster.nodes_by_name.get(name, {})) if at else {},
             "codes": list(dict.fromkeys([*codes.get(host or "", []), *codes.get(name, [])])),
         }
         for name, host, at in machines
@@ -104,6 +105,8 @@ def _rows(
 
 def make(bundle: Bundle) -> Report:
     cluster, has_cluster = Cluster(**bundle["cluster"] or {}), bundle["cluster"] is not None
+    if cluster.gpu_clusters and not cluster.policy and "slices" not in (bundle["cluster"] or {}):
+        cluster.unread = {**cluster.unread, "slices": "The bundle was made before ResourceSlices were collected."}
     is_legible = has_cluster and not of_cluster.is_blind(cluster)
     gpu_hosts = {name: host for name, host in bundle["hosts"].items() if has_gpu(host)}
     by_node = {
@@ -114,14 +117,14 @@ def make(bundle: Bundle) -> Report:
         *stages.gpu_nodes(cluster),
         *(node for node in by_node if not stages.has_pci_label(cluster.nodes_by_name[node])),
     ]
-    progress = summary.progress_of(cluster, expected) if is_legible and not cluster.uses_dra else []
+    progress = summary.progress_of(cluster, expected) if is_legible else []
 
     machines = _machines(bundle, cluster if is_legible else Cluster(), progress)
     of_machines = [finding for machine in machines for finding in of_machine(machine, has_cluster=is_legible)]
     in_cluster = of_cluster.diagnose(cluster, progress, by_node) if has_cluster else []
     findings = [*combined(of_machines, in_cluster, machines), *bundle["gaps"]]
     findings += isolation.of_policy(cluster.policy) if bundle.get("keeps_isolation_switch") else []
-    if not (gpu_hosts or progress or cluster.uses_dra or errors(findings)):
+    if not (gpu_hosts or progress or cluster.may_have_no_gpu_nodes or errors(findings)):
         remedy = "Check the inventory and gpuready_hosts, or set gpuready_kubeconfig."
         findings.append(
             error(Code.NO_GPU_FOUND, "inventory", cause="Nothing that was examined has an NVIDIA GPU.", remedy=remedy)
@@ -133,6 +136,7 @@ def make(bundle: Bundle) -> Report:
         "format": formats.DOCTOR_REPORT.version,
         "collected_at": printable(bundle["collected_at"]),
         "ready": not errors(findings),
+        "delivery": delivery.name if (delivery := detection.of_cluster(cluster)) else None,
         "operator": dict(operator) if operator else None,
         "nodes": _rows(bundle, cluster, progress, findings, errors(of_machines)),
         "findings": findings,

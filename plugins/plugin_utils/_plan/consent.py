@@ -15,7 +15,7 @@ from .settings import overridden
 from .settings_type import Settings
 
 REPAIR: Final = "gpuready_allow_repair"
-_VARIABLE = re.compile(r"\b(?:gpuready|gpu_operator)_allow_\w+")
+_VARIABLE = re.compile(r"\b(?:gpuready|gpu_operator)_allow_(?!no_gpu_nodes)\w+")
 
 
 def containers_with_gpus(host: Host) -> list[str]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Protocol
 
 from ...module_utils._cluster.summary import Summary
 from ...module_utils._core.findings import Finding
-from . import ownership, steps
+from .._data import at
+from . import ownership, prerequisites, steps
+from .dra import owners as dra
 from .model import ClusterPlan, Member, Observed, Owners
-from .operator import prerequisites
 
 
 class Delivery(Protocol):
@@ -31,6 +33,18 @@ class Unmanaged:
     def __init__(self, observed: Observed, cluster: Summary, members: dict[str, Member]) -> None:
         self._cluster = cluster
         self._owners = ownership.by_node(observed, cluster, members, ownership.decide(observed, cluster, members, None))
+        if at(cluster, "delivery.name") == "dra":
+            nodes = (node for node in cluster["nodes"] if node["name"] in members)
+            self._owners = {node["name"]: dra.of_node(cluster, node, members[node["name"]]) for node in nodes}
+        elif at(cluster, "delivery.name") == "device-plugin":
+            strategy = at(cluster, "delivery.list_strategy")
+            uses_variable = "envvar" in strategy or not at(cluster, "delivery.is_privileged")
+            self._owners = {
+                name: replace(
+                    owners, plugin_uses_variable=uses_variable, plugin_uses_mounts="volume-mounts" in strategy
+                )
+                for name, owners in self._owners.items()
+            }
 
     def findings(self) -> list[Finding]:
         return []

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
-from ...module_utils._cluster.rules import gpu_cluster
 from ...module_utils._cluster.summary import Node, Summary
 from ...module_utils._core.codes import Code
 from ...module_utils._core.findings import Failure, Finding, error, errors, names, warning
 from ...module_utils._host.rules.rollout import unfinished
 from ...module_utils._nvidia.distributions import DISTRIBUTIONS, engine_of_node
 from .._data import at
-from . import host, rollout
+from . import delivery_choice, host, rollout
 from .delivery import Delivery, Unmanaged
-from .membership import nodes_of, short_name, with_nodes_for_hosts, with_vm_hosts_marked
+from .device_plugin import values as plugin_values
+from .device_plugin.delivery import PluginDelivery
+from .dra.delivery import DraDelivery
+from .membership import nodes_of, short_name, with_boards_marked, with_nodes_for_hosts, with_vm_hosts_marked
 from .model import HostPlan, Member, Observed, Owners, Plan
 from .operator.delivery import OperatorDelivery, interrupted_repair
 from .operator.plan import malformed
 
+_DELIVERIES: dict[str, Callable[[Observed, Summary, dict[str, Member]], Delivery]] = {
+    "operator": OperatorDelivery,
+    "device-plugin": PluginDelivery,
+    "dra": DraDelivery,
+}
 HOSTS_LEFT_BEHIND = error(
     Code.HOST_NOT_PREPARED,
     "cluster",
@@ -46,7 +53,8 @@ def _without_gpus(observed: Observed, parts: Collection[str]) -> Iterator[Findin
         Code.NO_GPU_FOUND,
         "inventory",
         cause="No host of this run has an NVIDIA GPU for containers to use.",
-        remedy="Check gpuready_hosts and --limit, and look for the GPU in `lspci`. A virtual machine needs it passed through.",
+        remedy="Check gpuready_hosts and --limit, and look for the GPU in `lspci`. A virtual machine needs it passed through."
+        + " If the cluster's GPU pools are scaled to zero, set gpuready_allow_no_gpu_nodes." * ("operator" in parts),
         evidence=[f"hosts: {names([member.name for member in observed.members])}"],
     )
 
@@ -156,20 +164,22 @@ def _fingerprints(members: dict[str, Member], hosts: dict[str, HostPlan]) -> dic
 
 
 def _delivery(observed: Observed, cluster: Summary, members: dict[str, Member]) -> Delivery:
-    return (OperatorDelivery if "operator" in observed.scope.parts else Unmanaged)(observed, cluster, members)
+    kind = _DELIVERIES[delivery_choice.chosen(observed)] if "operator" in observed.scope.parts else Unmanaged
+    return kind(observed, cluster, members)
 
 
 def _check(observed: Observed) -> None:
     """What no decision can rest on."""
-    has_operator = "operator" in observed.scope.parts
-    faults = malformed(observed) if has_operator else []
+    faults = []
+    if "operator" in observed.scope.parts:
+        faults = [
+            *malformed(observed),
+            *(list(delivery_choice.conflicts(observed)) or delivery_choice.unsupported(observed)),
+        ]
+        if delivery_choice.chosen(observed) == "device-plugin":
+            faults += plugin_values.malformed(observed.settings["gpu_operator_values"])
     if errors(observed.findings) or faults:
         raise Failure(*observed.file_faults, *faults)
-    # A host role alone may prepare a GPUCluster's hosts, unless NVIDIADrivers serve them.
-    if (name := at(observed.cluster, "gpu_cluster")) and (
-        has_operator or at(observed.cluster, "gpu_cluster_has_drivers")
-    ):
-        raise Failure(gpu_cluster.refusal(name))
 
 
 def plan(given: Observed) -> Plan:
@@ -179,7 +189,7 @@ def plan(given: Observed) -> Plan:
             return {**refused(given.findings), "refused": False, "cluster": restoring}
     except Failure as refusal:
         return refused([*given.findings, *refusal.findings])
-    observed, parts = with_nodes_for_hosts(with_vm_hosts_marked(given)), given.scope.parts
+    observed, parts = with_nodes_for_hosts(with_boards_marked(with_vm_hosts_marked(given))), given.scope.parts
     nodes = _nodes(observed)
     summary = observed.cluster if nodes or observed.has_unseen_nodes else None
     members = {nodes[member.name]: member for member in observed.members if member.name in nodes}

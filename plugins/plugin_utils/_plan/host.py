@@ -18,7 +18,7 @@ from .._data import at
 from . import runtime, toolkit
 from .driver import plan as driver
 from .model import ROLES, UPGRADE, HostPlan, Member, Owners, Part
-from .operator.layouts import desired_layout
+from .sharing import desired_layout
 
 # A role that is used alone doesn't do another's work, but it can't go on without it.
 _PREREQUISITES = {"runtime": {"toolkit"}, "operator": {"driver", "toolkit", "runtime"}}
@@ -109,11 +109,12 @@ def _standing(member: Member, node: str | None, role_plans: dict[str, Part], nee
     """The probe's findings that this run has to mind."""
     if member.snapshot is None:
         return member.findings
-    if not member.has_gpu:
+    if not member.has_gpu or member.is_board:
         return [
             finding
             for finding in member.findings
-            if finding["severity"] != "error" or finding["code"] == Code.GPU_MISSING
+            if (finding["severity"] != "error" or finding["code"] == Code.GPU_MISSING)
+            and not (member.has_gpu and finding["code"] == Code.TEGRA_UNSUPPORTED)
         ]
     fixed = {code for role_plan in role_plans.values() for code in role_plan.fixes}
 
@@ -152,7 +153,9 @@ def plan(
     """An upgrade defers the optional steps of the hosts that it doesn't move."""
     needed = {*parts, *(prerequisite for part in parts for prerequisite in _PREREQUISITES.get(part, ()))}
     role_plans = (
-        _role_plans(member, member.snapshot, owners, node, needed) if member.snapshot and member.has_gpu else {}
+        _role_plans(member, member.snapshot, owners, node, needed)
+        if member.snapshot and member.has_gpu and not member.is_board
+        else {}
     )
     if defers_optional:
         role_plans |= {

@@ -135,6 +135,19 @@ def with_vm_hosts_marked(observed: Observed) -> Observed:
     return replace(observed, members=members)
 
 
+def with_boards_marked(observed: Observed) -> Observed:
+    boards = [member for member in observed.members if member.is_board]
+    if not boards or not observed.cluster or at(observed.cluster, "delivery.name") != "device-plugin":
+        return observed
+    placed = nodes_of(boards, observed.cluster["nodes"])
+    with_gpu = {node["name"] for node in observed.cluster["nodes"] if node["has_gpu"]}
+    members = [
+        replace(member, node_shows_gpu=True) if placed.get(member.name) in with_gpu else member
+        for member in observed.members
+    ]
+    return replace(observed, members=members)
+
+
 def without_aliases(members: list[Member]) -> tuple[list[Member], dict[str, str], list[Finding]]:
     """Each machine under its first name, and that name by each of its others. Containers can share a boot id."""
     first_seen: dict[object, Member] = {}

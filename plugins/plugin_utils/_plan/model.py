@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from ...module_utils._cluster.summary import Summary
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.findings import Finding, errors
 from ...module_utils._host.probe import pci
 from ...module_utils._host.probe.snapshot import Host
 from ...module_utils._host.runtime.model import HANDLER
 from ...module_utils._kube.steps import Result, Step
-from ...module_utils._operator.helm import CHART, Chart, Release
+from ...module_utils._operator.helm import CHART, PLUGIN_CHART, Chart, Release
 from ...module_utils._operator.installed import Installed
 from ...module_utils._operator.olm import GPU_OPERATOR
 from ...module_utils._operator.release import HelmUpgrade
@@ -51,8 +51,13 @@ class Member:
         if self.is_node_only:
             return self.node_shows_gpu
         if not self.snapshot or self.snapshot["machine"]["platform"] != "standard":
-            return False
+            return self.is_board and self.node_shows_gpu
         return bool(pci.usable(self.snapshot["gpus"]))
+
+    @property
+    def is_board(self) -> bool:
+        """A Jetson. Its host is never changed, and only its Node can show its GPU."""
+        return bool(self.snapshot and self.snapshot["machine"]["platform"] == "tegra")
 
 
 @dataclass(frozen=True)
@@ -103,14 +108,28 @@ class Observed:
         """As Helm, OLM or the ClusterPolicy's labels tell it."""
         if csv := at(self.installed, f"openshift.packages.{GPU_OPERATOR}.subscription.installed"):
             return str(csv).removeprefix(f"{GPU_OPERATOR}.")
-        if self.release and self.release["chart"] == CHART:
+        if self.release and self.release["chart"] in (CHART, PLUGIN_CHART):
             return self.release["version"]
         return self.cluster["operator"]["version"] if self.cluster and self.cluster["operator"] else None
 
     @property
     def has_unseen_nodes(self) -> bool:
         """Whether only NFD can tell which of the run's nodes have GPUs."""
-        return self.scope.is_cluster_only or any(member.is_node_only for member in self.members)
+        return self.scope.is_cluster_only or any(member.is_node_only for member in self.members) or self._awaits_gpus
+
+    @property
+    def _awaits_gpus(self) -> bool:
+        """The whole inventory and its cluster are without one, as the user allows."""
+        if (
+            not self.settings["gpuready_allow_no_gpu_nodes"]
+            or self.scope.is_partial
+            or "operator" not in self.scope.parts
+        ):
+            return False
+        is_gpu_free = all(
+            member.snapshot and not (member.has_gpu or errors(member.findings)) for member in self.members
+        )
+        return is_gpu_free and self.cluster is not None and not any(node["has_gpu"] for node in self.cluster["nodes"])
 
 
 @dataclass(frozen=True)

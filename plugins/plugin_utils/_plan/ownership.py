@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...module_utils._cluster.summary import Node, Summary
 from ...module_utils._core.versions import numbers
 from ...module_utils._host.runtime.model import HANDLER
+from ...module_utils._kube.node_kinds import is_unsupported
 from ...module_utils._nvidia.distributions import DISTRIBUTIONS, EKS, engine_of_node
 from .._data import at, is_within, nested
 from .driver.plan import operator_can_build, suits_the_operator
@@ -24,7 +25,7 @@ _FIRST_CRIO_WITH_SOUND_CDI = (1, 30)
 _FIRST_EKS_THAT_KEEPS_CDI = (1, 32)
 
 
-def _can_do_cdi(node: Node, *, is_configured: bool) -> bool:
+def can_do_cdi(node: Node, *, is_configured: bool) -> bool:
     engine, version = engine_of_node(node["runtime"]), numbers(node["runtime"])
     if engine != "containerd":
         return engine == "crio" and version >= _FIRST_CRIO_WITH_SOUND_CDI
@@ -43,6 +44,9 @@ def gpu_nodes(observed: Observed, cluster: Summary, members: dict[str, Member]) 
         return known
     listed = {member.name for member in observed.members if member.is_node_only}
     possible = [node for node in cluster["nodes"] if not platforms.shows_no_gpu(node)]
+    if not possible and not cluster["delivery"] and observed.settings["gpuready_allow_no_gpu_nodes"]:
+        # The nodes to come are taken to be like those that there are.
+        possible = [node for node in cluster["nodes"] if not is_unsupported(node["labels"])]
     named = [node for node in possible if node["name"] in listed]
     return named or [node for node in possible if not node["is_control_plane"]] or possible
 
@@ -171,7 +175,7 @@ def decide(observed: Observed, cluster: Summary, members: dict[str, Member], ver
     is_operators = has_driver or asked == "operator" or (asked == "auto" and is_requested)
     if cdi is None:
         is_possible = all(
-            _can_do_cdi(node, is_configured=is_operators or not observed.has_unseen_nodes) for node in nodes
+            can_do_cdi(node, is_configured=is_operators or not observed.has_unseen_nodes) for node in nodes
         )
         cdi = (platform and platform.needs_cdi) or (is_possible and numbers(version) >= releases.FIRST_WITH_CDI)
     handler = platform.handler if platform and not is_operators else HANDLER

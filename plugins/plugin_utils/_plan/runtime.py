@@ -91,7 +91,10 @@ class _Planner:
         can_be_set = is_ours_to_set and numbers(runtime["version"]) >= _FIRST_WITH_CDI
         if self._owners.cdi and not (can_be_set if is_ours_to_set else self._current["cdi"]):
             cause = f"The cluster hands out GPUs by CDI, which {self._title} can't do with {runtime['engine']} {runtime['version']}."
-            remedy = "Upgrade it on the node, or set cdi.enabled to false in gpu_operator_values."
+            remedy = (
+                "Upgrade it on the node. Or in gpu_operator_values set cdi.enabled to false,"
+                " or for the plugin alone deviceListStrategy to volume-mounts."
+            )
             raise self._refusal(Code.CDI_UNSUPPORTED, cause, remedy)
         return can_be_set and self._owners.cdi is not False
 

@@ -36,6 +36,7 @@ _OF_EACH_NODE = (
 _FOR_THE_WHOLE_RUN = re.compile(
     r"gpu_(operator|doctor|upgrade|uninstall)_|nvidia_runtime_create_class"
     r"|gpuready_(kubeconfig|context|control_plane|cluster_delegate|toolkit_owner|batch_size|mirror_list)"
+    r"|gpuready_(delivery|allow_no_gpu_nodes|device_plugin_)"
 )
 _MOST_REPLICAS = {"gpu_operator_time_slices": 1000, "gpu_operator_mps_clients": 48}
 
@@ -45,6 +46,7 @@ _OBJECT_NAME = (r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", "a name of lower-case le
 # Several of these end up in apt's sources, or on a command line that kubernetes.core builds without quoting.
 _BRANCH = (r"[0-9]{3}", "a branch such as 580")
 _PACKAGE = (r"[a-z0-9][a-z0-9.+_-]*", "a package's name")
+_CHART = (r"(?!-|.*://[^/]*@)[^'\n]+", "a chart's name, reference or path with no password or ' in it")
 _FORMS = {
     **dict.fromkeys(("nvidia_driver_branch", "nvidia_driver_ubuntu_branch", "nvidia_driver_rhel_branch"), _BRANCH),
     **dict.fromkeys(("nvidia_driver_ubuntu_packages", "nvidia_driver_ubuntu_cuda_package"), _PACKAGE),
@@ -66,11 +68,9 @@ _FORMS = {
     "nvidia_container_toolkit_repository_url": _URL,
     "nvidia_container_toolkit_key_url": _URL,
     "gpu_operator_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+-]*", 'a version such as "v26.7.0"'),
-    "gpu_operator_chart": (
-        r"(?!-|.*://[^/]*@)[^'\n]+",
-        "a chart's name, reference or path with no password or ' in it",
-    ),
-    "gpu_operator_chart_repository": _URL,
+    "gpuready_device_plugin_version": (r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.+-]*", 'a version such as "0.20.0"'),
+    **dict.fromkeys(("gpu_operator_chart", "gpuready_device_plugin_chart"), _CHART),
+    **dict.fromkeys(("gpu_operator_chart_repository", "gpuready_device_plugin_chart_repository"), _URL),
     "gpu_operator_registry": (
         r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]+)?(/[a-z0-9._-]+)*/?",
         "a registry's host, with an optional port and path, and no scheme or password",

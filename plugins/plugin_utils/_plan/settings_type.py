@@ -40,6 +40,11 @@ class Settings(TypedDict):
     gpuready_control_plane: str | None
     gpuready_cluster_delegate: str
     gpuready_host_access: bool
+    gpuready_delivery: str
+    gpuready_device_plugin_version: str | None
+    gpuready_device_plugin_chart: str
+    gpuready_device_plugin_chart_repository: str
+    gpuready_allow_no_gpu_nodes: bool
     gpuready_driver_owner: str
     gpuready_toolkit_owner: str
     gpuready_distribution: str

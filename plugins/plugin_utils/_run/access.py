@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from ...module_utils._core.codes import Code
 from ...module_utils._core.findings import Failure, error
+from .._plan.helm import is_local
 from .._plan.model import CONTROLLER, Observed
-from .._plan.operator.by_helm import is_local
 from .state import Access
 
 
@@ -42,8 +42,8 @@ def _on(delegate: str, path: str) -> str:
     return os.path.abspath(os.path.expanduser(path)) if delegate == CONTROLLER else path
 
 
-def local_chart(observed: Observed) -> str | None:
-    chart, delegate = observed.settings["gpu_operator_chart"], observed.settings["gpuready_cluster_delegate"]
+def local_chart(observed: Observed, chart: str) -> str | None:
+    delegate = observed.settings["gpuready_cluster_delegate"]
     return _on(delegate, chart) if _is_path(chart, delegate) else None
 
 
@@ -54,7 +54,8 @@ def locate(
     delegate, context = settings["gpuready_cluster_delegate"], settings["gpuready_context"]
     if given := settings["gpuready_kubeconfig"]:
         return Access(delegate, None, _on(delegate, given), context)
-    is_wanted = even_without_gpus or any(member.has_gpu or member.is_node_only for member in observed.members)
+    may_have_gpus = any(member.has_gpu or member.is_node_only or member.is_board for member in observed.members)
+    is_wanted = even_without_gpus or may_have_gpus or settings["gpuready_allow_no_gpu_nodes"]
     if not (control_plane := _control_plane(observed, inventory, address_of) if is_wanted else None):
         return None
     snapshot = next((member.snapshot for member in observed.members if member.name == control_plane), None)

@@ -12,12 +12,10 @@ from typing import TYPE_CHECKING
 
 from ...module_utils._core.findings import Failure, Finding, errors
 from ...module_utils._kube.steps import Result, Step
-from ...module_utils._operator.installed import ReadCluster, ReadInstall
-from .._plan import consent, toolkit
+from .._plan import consent
 from .._plan.model import Observed
-from .._plan.settings import defaults
 from .._plan.steps import Marker
-from . import access, observed, output
+from . import observed, output, reading
 from .outcome import Outcome
 from .state import HostState, Schedule, Stage
 from .store import Store
@@ -25,8 +23,6 @@ from .store import Store
 if TYPE_CHECKING:
     from .cluster import Cluster
     from .kinds import Kind
-
-_OPENSHIFTS_NAMESPACE = "nvidia-gpu-operator"  # only there does the operator set up its monitoring
 
 
 @dataclass
@@ -77,29 +73,7 @@ class Run(ABC):
         return []
 
     def read_cluster(self, cluster: Cluster) -> None:
-        seen, settings = self.observed, self.observed.settings
-        summary = cluster.run(ReadCluster())
-        self.observed = replace(seen, cluster=summary)
-        if "operator" not in seen.scope.parts:
-            return
-        existing, namespace = summary["operator"], settings["gpu_operator_namespace"]
-        has_values = settings["gpu_operator_drivers"] or settings["gpu_operator_values"]
-        step = ReadInstall(
-            release_name=(existing and existing["release"]) or settings["gpu_operator_release_name"],
-            namespace=(existing and existing["namespace"]) or namespace,
-            openshift_namespace=_OPENSHIFTS_NAMESPACE
-            if namespace == defaults()["gpu_operator_namespace"]
-            else namespace,
-            local_chart=access.local_chart(seen),
-            waiting_nodes=[node["name"] for node in summary["nodes"] if node["has_gpu"] and not node["resources"]],
-            may_isolate=toolkit.owners_to_isolate(seen.members),
-            may_move_drivers=bool(has_values),
-            needs_gpu_pods=self.kind.evicts,
-        )
-        chart = step.local_chart or settings["gpu_operator_chart"]
-        self.observed = replace(
-            self.observed, installed=cluster.run(step), settings={**settings, "gpu_operator_chart": chart}
-        )
+        self.observed = reading.observe(self.observed, cluster, needs_gpu_pods=self.kind.evicts)
 
     def read_hosts(self, store: Store) -> dict[str, HostState]:
         hosts = {member.name: store.host(member.name) or HostState(member.name) for member in self.observed.members}

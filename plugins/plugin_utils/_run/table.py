@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ...module_utils._cluster.rules.cluster import NO_GPU_NODES
 from ...module_utils._cluster.steps import RunTestPods, WaitForDaemonSets, WaitForGpus
 from ...module_utils._cluster.summary import Node
 from ...module_utils._core.findings import Finding, errors
 from ...module_utils._host.probe.snapshot import Host
 from ...module_utils._host.runtime.model import Runtime
 from ...module_utils._kube.steps import Result
-from ...module_utils._rollout.nodes import TOOLKIT
+from ...module_utils._nvidia.labels import TOOLKIT
 from .._plan.membership import expected_gpus, nodes_of
 from .._plan.model import HostPlan, Member, Observed, Owners, Plan
 from .._verdict import Machine, combined, concerning, of_machine
@@ -70,8 +71,8 @@ class Ending:
         observed, nodes = self.observed, list(self.nodes.values())
         planned = {name: host["node"] for name, host in self.plan["hosts"].items() if host["node"]}
         placed = {**nodes_of(observed.members, nodes), **planned}
-        # Until there is an operator, a Node may show no GPU because nothing has looked for one.
-        expected = expected_gpus(observed, nodes) if observed.cluster and observed.cluster["operator"] else {}
+        # Until there is a delivery, a Node may show no GPU because nothing has looked for one.
+        expected = expected_gpus(observed, nodes) if observed.cluster and observed.cluster["delivery"] else {}
         hosts = {member.name: member.snapshot for member in observed.members if member.name in self.plan["hosts"]}
         if observed.scope.is_cluster_only:
             vanished = [node["name"] for node in nodes if node["gpu_counts"]["has_vanished"]]
@@ -219,7 +220,13 @@ class Table:
         return Row(cells, *self._results[name], {"node": node, "resources": resources})
 
     def rows(self) -> dict[str, Row]:
-        return {name: self._row(name) for name in self._results}
+        rows = {name: self._row(name) for name in self._results}
+        run = self._run
+        if NO_GPU_NODES in run.plan["findings"] and not run.check_mode and not errors(run.findings):
+            rows["cluster"] = Row(
+                ["-"] * len(COLUMNS), "no GPU nodes, nothing proven", True, {"node": None, "resources": {}}
+            )
+        return rows
 
     def unsuccessful(self) -> list[str]:
         return [name for name, (_result, succeeded) in self._results.items() if not succeeded]

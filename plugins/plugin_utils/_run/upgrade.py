@@ -67,7 +67,7 @@ class Upgrade(Site):
                 host.way, host.rollback = move["ways"]["forward"], move["ways"]["back"]
                 if (
                     (on_node := host.way["on_node"])
-                    and on_node["namespace"]
+                    and on_node["is_served"]
                     and settings["gpu_operator_test"] != "never"
                 ):
                     host.test_pod = RunTestPods(

@@ -26,6 +26,26 @@ argument_specs:
         type: bool
         default: true
         description: V(false) for a host that is known only by the Node of its name, and is never connected to.
+      gpuready_delivery:
+        type: str
+        choices: [auto, operator, device-plugin, dra]
+        default: auto
+        description: How GPUs reach pods. V(auto) keeps what the cluster has, and installs the operator where it has nothing.
+      gpuready_device_plugin_version:
+        type: str
+        description: Of the chart for the plugin alone. By default the installed one, or else the newest known. A newer one upgrades.
+      gpuready_device_plugin_chart:
+        type: str
+        default: nvidia-device-plugin
+        description: A chart of O(gpuready_device_plugin_chart_repository), C(repo/chart), an OCI reference, or a path on the cluster delegate.
+      gpuready_device_plugin_chart_repository:
+        type: str
+        default: https://nvidia.github.io/k8s-device-plugin
+        description: Where a chart of the plugin with a bare name is.
+      gpuready_allow_no_gpu_nodes:
+        type: bool
+        default: false
+        description: A cluster with no GPU node now, such as one whose pools are scaled to zero, is no error. Nothing is proven there.
       gpuready_driver_owner:
         type: str
         choices: [auto, host, operator]

@@ -7,14 +7,22 @@ from collections.abc import Iterator, Mapping
 from ..._core.codes import Code
 from ..._core.findings import Finding, error, errors, merged, warning
 from ..._host.probe.snapshot import Host
-from ..._kube import node_kinds, objects
+from ..._kube import objects
 from ..._kube.objects import Object
+from ..._nvidia.labels import is_examined
+from ..deliveries import detection
 from ..logs import UNREADABLE
 from ..snapshot import Cluster
 from ..stages import STAGES, Progress
-from . import gpu_cluster, joined, nodes, nvidiadrivers, operator, supporting_pods
+from . import joined, nodes, nvidiadrivers, operator, overlaps, pods, supporting_pods
 
-_ESSENTIAL = ("nodes", "policies", "daemonsets", "pods")
+_ESSENTIAL = ("nodes", "policies", "daemonsets", "pods", "slices")
+NO_GPU_NODES = warning(
+    Code.NO_GPU_NODES,
+    "cluster",
+    cause="The cluster has no GPU node now, so nothing was proven.",
+    remedy="Run gpuready.nvidia.site again once one has joined.",
+)
 
 
 def is_blind(cluster: Cluster, essential: tuple[str, ...] = _ESSENTIAL) -> bool:
@@ -40,9 +48,11 @@ def stuck_pods(cluster: Cluster, progress: list[Progress]) -> list[Object]:
     monitors = [
         pod for at in progress if at.stage == "ready" for _daemonset, pod in nodes.failing_monitors(cluster, at.node)
     ]
+    delivery = None if progress else detection.of_cluster(cluster)
     return [
         pod
         for pod in (
+            *(delivery.suspects() if delivery else []),
             operator.stuck_pod(cluster),
             *(at.pod for at in progress),
             *monitors,
@@ -53,15 +63,21 @@ def stuck_pods(cluster: Cluster, progress: list[Progress]) -> list[Object]:
 
 
 def _without_gpu_nodes(cluster: Cluster) -> list[Finding]:
-    """No node is known to have a GPU. If NFD is kept off some, that may be why."""
-    if not cluster.policy:
+    """That there is none can be believed only once Node Feature Discovery, where there is one, has looked."""
+    if not (delivery := detection.of_cluster(cluster)):
         return [operator.absent("cluster")]
-    supported = (node for node in cluster.nodes if not node_kinds.is_unsupported(objects.labels(node)))
-    unlabelled = [nodes.explain(cluster, Progress(objects.name(node), "labels")) for node in supported]
-    reasons = [node for node in unlabelled if node["code"] != Code.NFD_LABELS_MISSING]
-    is_nowhere = bool(reasons) and len(reasons) == len(unlabelled)
-    missing = nodes.no_labels(cluster, "cluster")
-    return [*reasons, missing] if is_nowhere else [missing, *({**reason, "severity": "warning"} for reason in reasons)]  # type: ignore[list-item]
+    has_looked = not cluster.operators_resource or any(is_examined(objects.labels(node)) for node in cluster.nodes)
+    findings = delivery.without_gpu_nodes()
+    if not cluster.may_have_no_gpu_nodes or not has_looked or len(errors(findings)) > 1:
+        return findings
+    return [NO_GPU_NODES, *(findings[1:] if cluster.operators_resource else [])]
+
+
+def _explain(cluster: Cluster, at: Progress) -> Finding:
+    node = cluster.nodes_by_name.get(at.node)
+    if not node or at.stage == "node":
+        return pods.node_down(cluster, at.node)
+    return detection.of_node(cluster, node).explain(node, at)
 
 
 def _of_nodes(
@@ -71,7 +87,7 @@ def _of_nodes(
         if at.stage == "ready":
             yield from nodes.amiss(cluster, at.node)
             continue
-        found: Finding | None = {**nodes.explain(cluster, at), "stage": at.stage}
+        found: Finding | None = {**_explain(cluster, at), "stage": at.stage}
         found = joined.with_host(found, at, hosts[at.node]) if found and at.node in hosts else found
         # What merely waits for the operator is no second cause.
         is_waiting = found and found["code"] in (Code.DAEMONSET_MISSING, Code.NODE_NOT_SELECTED, Code.POD_MISSING)
@@ -91,14 +107,12 @@ def diagnose(
     """`hosts` are by their Nodes' names. Where a host's own findings explain a node, it gets no other."""
     if is_blind(cluster):
         return list(unread(cluster))
-    if cluster.uses_dra:
-        found = cluster.gpu_clusters[0]
-        return merged([gpu_cluster.not_judged(objects.name(found), objects.complaints(found)), *unread(cluster)])
     has_outage = not progress or any(at.stage != "ready" for at in progress)
-    breakdown = operator.breakdown(cluster) if cluster.policy else None
+    breakdown = operator.breakdown(cluster) if cluster.operators_resource else None
     whole = [
         *([breakdown if has_outage else {**breakdown, "severity": "warning"}] if breakdown else []),
         *nvidiadrivers.findings(cluster),
+        *overlaps.findings(cluster, [at.node for at in progress]),
     ]
     of_nodes = (
         list(_of_nodes(cluster, progress, hosts or {}, is_explained=bool(errors(whole))))
@@ -106,6 +120,8 @@ def diagnose(
         else _without_gpu_nodes(cluster)
     )
     # Until a node is through, its own stage tells of Node Feature Discovery.
-    supporting = supporting_pods.findings(cluster) if rollouts and any(at.stage == "ready" for at in progress) else ()
-    findings = [*whole, *of_nodes, *supporting, *operator.warnings(cluster), *unread(cluster)]
+    is_through = any(at.stage == "ready" for at in progress) or NO_GPU_NODES in of_nodes
+    supporting = supporting_pods.findings(cluster) if rollouts and is_through and cluster.operators_resource else ()
+    remarks = delivery.remarks() if (delivery := detection.of_cluster(cluster)) else []
+    findings = [*whole, *of_nodes, *supporting, *operator.warnings(cluster), *remarks, *unread(cluster)]
     return merged([*findings, *(operator.false_ready(cluster) if errors(findings) else [])])

@@ -352,8 +352,8 @@ _RUNTIME = (
     ),
     LogPattern(
         Code.HOST_DRIVER_NOT_FOUND,
-        r"failed to validate the driver|failed to run command 'nvidia-smi'",
-        "the validator finds no working driver on the node",
+        r"failed to validate the driver|failed to run command 'nvidia-smi'|Has the NVIDIA GPU driver been set up",
+        "it finds no working driver on the node",
         "Make /usr/bin/nvidia-smi succeed on the host.",
     ),
     LogPattern(
@@ -393,6 +393,11 @@ def recognise(text: str) -> tuple[LogPattern, str] | None:
         if match := re.search(known.pattern, text):
             return known, text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
     return None
+
+
+def without(code: Code, text: str) -> str:
+    """Less the lines that show that fault."""
+    return "".join(line for line in text.splitlines(keepends=True) if not re.search(by_code(code).pattern, line))
 
 
 def by_code(code: Code) -> LogPattern:

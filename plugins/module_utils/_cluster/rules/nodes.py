@@ -6,18 +6,20 @@ from collections.abc import Iterator
 
 from ..._core.codes import Code
 from ..._core.findings import Finding, error, warning
-from ..._kube import objects
+from ..._kube import node_kinds, objects
 from ..._kube.objects import Object
 from ..._nvidia.distributions import DISTRIBUTIONS, PLAIN, of_node
+from ..._nvidia.labels import PCI_LABELS, SHARING_LABEL
 from .. import stages, upgrade_note
-from ..resources import gpu_resources
 from ..snapshot import Cluster
-from ..stages import PCI_LABELS, UPGRADE_STATE, Progress
+from ..stages import UPGRADE_STATE, Progress
 from . import log_patterns, nvidiadrivers, operator, pods
 
 MONITORS = (
     "nvidia-dcgm",
+    "nvidia-dcgm-dra",
     "nvidia-dcgm-exporter",
+    "nvidia-dcgm-exporter-dra",
     "gpu-feature-discovery",
     "nvidia-node-status-exporter",
     "nvidia-mig-manager",
@@ -35,7 +37,8 @@ def no_labels(cluster: Cluster, subject: str) -> Finding:
         Code.NFD_LABELS_MISSING,
         subject,
         cause="Node Feature Discovery hasn't marked a GPU, so the operator deploys nothing, whatever its status says.",
-        remedy=f"Check that its master and workers run, and that they write the label {PCI_LABELS[0]}.",
+        remedy=f"Check that its master and workers run, and that they write the label {PCI_LABELS[0]}."
+        + " If a GPU pool is scaled to zero, set gpuready_allow_no_gpu_nodes." * (subject == "cluster"),
         evidence=operator.policy_status(cluster),
     )
 
@@ -49,6 +52,17 @@ def _unlabelled(cluster: Cluster, node: Object) -> Finding:
         finding and finding["code"] in (Code.POD_MISSING, Code.POD_NOT_READY) and not (pod and objects.is_failing(pod))
     )
     return finding if finding and not is_on_its_way else no_labels(cluster, objects.name(node))
+
+
+def none_labelled(cluster: Cluster) -> list[Finding]:
+    """No node is known to have a GPU. If NFD is kept off some, that may be why."""
+    supported = (node for node in cluster.nodes if not node_kinds.is_unsupported(objects.labels(node)))
+    unlabelled = [_unlabelled(cluster, node) for node in supported]
+    reasons = [finding for finding in unlabelled if finding["code"] != Code.NFD_LABELS_MISSING]
+    missing = no_labels(cluster, "cluster")
+    if reasons and len(reasons) == len(unlabelled):
+        return [*reasons, missing]
+    return [missing, *({**reason, "severity": "warning"} for reason in reasons)]  # type: ignore[list-item]
 
 
 def _no_resources(node: Object) -> Finding:
@@ -220,7 +234,7 @@ def _upgrade(cluster: Cluster, node: Object) -> Iterator[Finding]:
 
 
 def _resources(cluster: Cluster, node: Object) -> Iterator[Finding]:
-    has, offers = gpu_resources(node, "capacity"), gpu_resources(node)
+    has, offers = cluster.capacity(node), cluster.offered(node)
     if fewer := [
         f"{name}: {offers.get(name, 0)} of {count}" for name, count in has.items() if offers.get(name, 0) < count
     ]:
@@ -230,7 +244,7 @@ def _resources(cluster: Cluster, node: Object) -> Iterator[Finding]:
         )
         yield warning(Code.GPU_UNHEALTHY, objects.name(node), cause=cause, remedy=remedy, evidence=fewer)
     config = objects.field(cluster.policy, "spec", "devicePlugin", "config", default={})
-    if config.get("name") and not config.get("default") and not cluster.has_label("nvidia.com/device-plugin.config"):
+    if config.get("name") and not config.get("default") and not cluster.has_label(SHARING_LABEL):
         cause = f"Nothing chooses an entry of the ConfigMap {config['name']}, so no GPU is shared."
         remedy = "Set devicePlugin.config.default, or label nodes nvidia.com/device-plugin.config."
         yield warning(Code.SHARING_CONFIG_IGNORED, objects.name(node), cause=cause, remedy=remedy)
@@ -271,9 +285,6 @@ def failing_monitors(cluster: Cluster, name: str) -> list[tuple[Object, Object]]
 def amiss(cluster: Cluster, name: str) -> Iterator[Finding]:
     """Warnings about a node that offers GPUs."""
     node = cluster.nodes_by_name[name]
-    if not cluster.policy:
-        cause = "The node's GPUs come from a device plugin of no GPU Operator, so only their number is judged."
-        yield warning(Code.OPERATOR_ABSENT, name, cause=cause, remedy="Nothing, if that is meant.")
     yield from _upgrade(cluster, node)
     yield from _resources(cluster, node)
     yield from _cordon(node)

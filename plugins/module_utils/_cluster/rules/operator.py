@@ -13,9 +13,13 @@ from ..snapshot import Cluster
 from . import log_patterns, nvidiadrivers, pods
 
 
+def _kind(cluster: Cluster) -> str:
+    return "GPUCluster" if cluster.gpu_clusters and not cluster.policy else "ClusterPolicy"
+
+
 def policy_status(cluster: Cluster) -> list[str]:
-    state = objects.field(cluster.policy, "status", "state", default="nothing yet")
-    return [f"ClusterPolicy says {state}", *objects.complaints(cluster.policy)]
+    state = objects.field(cluster.operators_resource, "status", "state", default="nothing yet")
+    return [f"{_kind(cluster)} says {state}", *objects.complaints(cluster.operators_resource)]
 
 
 def own_pods(cluster: Cluster) -> list[Object]:
@@ -28,7 +32,7 @@ def stuck_pod(cluster: Cluster) -> Object | None:
 
 
 def absent(subject: str) -> Finding:
-    cause = "The cluster has no ClusterPolicy, so no GPU Operator is at work."
+    cause = "The cluster has no GPU Operator at work, no device plugin and no DRA driver."
     return error(Code.OPERATOR_ABSENT, subject, cause=cause, remedy="Run gpuready.nvidia.site.")
 
 
@@ -42,14 +46,14 @@ def breakdown(cluster: Cluster) -> Finding | None:
         return finding
     failures = [
         line
-        for resource in (cluster.policy, *cluster.drivers)
+        for resource in (cluster.operators_resource, *cluster.drivers)
         for line in objects.complaints(resource)
         if line.startswith("ReconcileFailed")
     ]
     if known := log_patterns.recognise("\n".join(failures)):
         return pods.by_sign(known[0], "operator", "The GPU Operator", failures)
-    if own := [line for line in objects.complaints(cluster.policy) if line in failures]:
-        cause, remedy = "The operator fails to put the ClusterPolicy into effect.", "Fix what it names."
+    if own := [line for line in objects.complaints(cluster.operators_resource) if line in failures]:
+        cause, remedy = f"The operator fails to put the {_kind(cluster)} into effect.", "Fix what it names."
         return error(Code.OPERATOR_RECONCILE_FAILED, "operator", cause=cause, remedy=remedy, evidence=own)
     return None
 
@@ -64,7 +68,8 @@ def _other_policies(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _mixed_systems(cluster: Cluster) -> Iterator[Finding]:
-    if not cluster.enabled("driver") or objects.field(cluster.policy, "spec", "driver", "useNvidiaDriverCRD"):
+    has_pools = objects.field(cluster.policy, "spec", "driver", "useNvidiaDriverCRD")
+    if not cluster.policy or not cluster.enabled("driver") or has_pools:
         return
     managed = [node for node in cluster.nodes if stages.deploy_label(node, "driver") == "true"]
     systems = {nvidiadrivers.os_of(node): objects.name(node) for node in managed if nvidiadrivers.os_of(node)}
@@ -76,7 +81,7 @@ def _mixed_systems(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _leftover_labels(cluster: Cluster) -> Iterator[Finding]:
-    for node in [] if cluster.policy else cluster.nodes:
+    for node in [] if cluster.operators_resource else cluster.nodes:
         if left := [
             f"{name}={value}"
             for name, value in objects.labels(node).items()
@@ -88,8 +93,8 @@ def _leftover_labels(cluster: Cluster) -> Iterator[Finding]:
 
 def false_ready(cluster: Cluster) -> Iterator[Finding]:
     """For a cluster that has errors."""
-    if objects.field(cluster.policy, "status", "state") == "ready":
-        cause = "The ClusterPolicy says ready in spite of the errors above."
+    if objects.field(cluster.operators_resource, "status", "state") == "ready":
+        cause = f"The {_kind(cluster)} says ready in spite of the errors above."
         yield warning(
             Code.FALSE_READY,
             "operator",

@@ -14,6 +14,7 @@ _GPU_DEVICE = re.compile(r"/dev/nvidia[0-9]+$")
 _OF_THE_STACK = (
     *("nvidia-persiste", "nv-fabricmanage", "nvidia-imex", "nvidia-powerd", "nvidia-gridd", "nv-hostengine", "nvsm"),
     *("dcgm-exporter", "nvidia-device-p", "gpu-feature-dis", "nvidia-mig-mana", "mps-control-dae"),
+    *("gpu-kubelet-plu", "compute-domain-"),
 )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,18 +11,16 @@ from ....module_utils._core.findings import Finding, error, warning
 from ....module_utils._core.versions import numbers
 from ....module_utils._kube.steps import Result, Step
 from ....module_utils._operator.chart import ApplyCrds
-from ....module_utils._operator.helm import CHART, RETRY_KEY, Chart
-from ....module_utils._operator.release import FailPendingRevision, HelmUpgrade
+from ....module_utils._operator.helm import CHART, Chart
+from ....module_utils._operator.release import HelmUpgrade
 from ..._data import at, deep_merge, is_within, leaves, nested
+from .. import helm
+from ..context import MARK, refusal
 from ..model import Observed
-from . import policy_values, proxy, releases, value_changes
-from .context import MARK, OperatorContext, refusal
+from . import policy_values, proxy, releases
+from .context import OperatorContext
 from .files import merged
 from .installer import Installer, asked_version
-
-
-def is_local(chart: str) -> bool:
-    return chart.startswith(("/", "~", "."))
 
 
 def version(observed: Observed) -> str:
@@ -54,9 +51,7 @@ class ByHelm(Installer):
         return deep_merge(merged(kept, pinned, derived, context.asked, mark), last)
 
     def _differences(self) -> dict[str, Any]:
-        stored, wanted = dict(leaves(self.context.stored if self.context.release else {})), dict(leaves(self.values))
-        changed = (path for path in {**stored, **wanted} if stored.get(path, ...) != wanted.get(path, ...))
-        return {path: wanted.get(path) for path in changed}
+        return helm.differences(self.context, self.values)
 
     def _is_due(self) -> bool:
         release = self.context.release
@@ -68,19 +63,7 @@ class ByHelm(Installer):
         return has_failed or self.is_upgrading or bool(self.changes)
 
     def chart(self) -> Chart:
-        context = self.context
-        reference = context.settings["gpu_operator_chart"]
-        return {
-            "release_name": at(context.release, "name") or context.settings["gpu_operator_release_name"],
-            "release_namespace": context.namespace,
-            "release_values": self.values,
-            "chart_ref": reference,
-            "chart_repo_url": context.settings["gpu_operator_chart_repository"]
-            if re.fullmatch(r"[\w-]+", reference)
-            else None,
-            "chart_version": None if is_local(reference) else context.version,
-            "kubernetes_version": context.cluster["kubernetes_version"],
-        }
+        return helm.chart(self.context, helm.operators_source(self.context.settings), self.values)
 
     def _edits(self) -> list[str]:
         sent = at(self.context.release, "policy")
@@ -94,66 +77,32 @@ class ByHelm(Installer):
         return [path for path in self._edits() if path in claimed and not is_within(claimed[path], live[path])]
 
     def _upgrade(self) -> HelmUpgrade:
-        context, release = self.context, self.context.release
-        retry = {RETRY_KEY: release["revision"]} if release and release["status"] != "deployed" else {}
+        context = self.context
         takes_back = (
             set() < set(self._edits()) <= set(self._claimed()) and context.installed.get("helm_version", 3) >= 4
         )
-        verb = "change the values of GPU Operator" if context.existing else "install GPU Operator"
-        verb = f"upgrade GPU Operator {self._installed} to" if self.is_upgrading else verb
-        before = (release["deployed_values"] if release else None) or {}
-        summary = [
-            f"{verb} {context.version} in namespace {context.namespace}",
-            *value_changes.lines(before, self.values, "(the chart's)"),
-        ]
-        return HelmUpgrade({**self.chart(), "release_values": {**self.values, **retry}}, takes_back, summary)
+        return helm.upgrade(context, self.chart(), "GPU Operator", force_conflicts=takes_back)
 
     def steps(self) -> list[Step[Result]]:
         if not self.is_due:
             return []
-        steps: list[Step[Result]] = [ApplyCrds(self.chart()), self._upgrade(), self.settling()]
-        if (release := self.context.release) and release["status"].startswith("pending"):
-            steps.insert(0, FailPendingRevision(release["name"], release["namespace"], release["revision"]))
-        return steps
+        return [*helm.closing_pending(self.context), ApplyCrds(self.chart()), self._upgrade(), self.settling()]
 
     def _version_findings(self) -> Iterator[Finding]:
         context = self.context
         if not context.version and not context.existing:
             cause = f"No known GPU Operator supports Kubernetes {context.cluster['kubernetes_version']}."
             yield refusal(Code.KUBERNETES_UNSUPPORTED, cause, "Name a version that does as gpu_operator_version.")
-        asked, local = asked_version(context.observed), context.installed.get("chart_version")
-        if context.version and local and numbers(local) != numbers(context.version):
-            cause = f"The local chart is {local}, and the operator is to be {context.version}."
-            remedy = "Name the chart of that version, or set gpu_operator_version to upgrade."
-            yield (error if self.is_due else warning)(
-                Code.OPERATOR_VERSION_DIFFERS, "cluster", cause=cause, remedy=remedy
-            )
-        if context.version and asked and numbers(asked) != numbers(context.version):
-            cause = f"gpu_operator_version is {asked}, but the {'installed operator' if self._installed else 'local chart'} is {context.version}."
-            remedy = "Make them agree. An operator is never moved to an older version."
-            yield (error if self.is_due else warning)(
-                Code.OPERATOR_VERSION_DIFFERS, "cluster", cause=cause, remedy=remedy
-            )
+        yield from helm.version_findings(context, helm.operators_source(context.settings), is_due=self.is_due)
 
     def _conflict(self) -> tuple[str, str] | None:
         context, release = self.context, self.context.release
-        helm = f"{at(release, 'name')} --namespace {context.namespace}"
-        if others := context.installed.get("other_releases"):
-            return f"There are other releases of the chart: {', '.join(others)}.", "Uninstall all but one."
-        if release and context.is_ours and release["status"] == "uninstalling":
-            return (
-                "The removal of the Helm release was interrupted.",
-                "Run gpuready.nvidia.uninstall, which finishes it.",
-            )
-        # One of ours that is pending while nobody holds the lock is left from a run that was killed.
-        is_left_over = release and context.is_ours and release["status"].startswith("pending")
-        if release and release["status"] not in ("deployed", "failed") and not is_left_over:
-            cause = f"The Helm release is {release['status']}: another run is at work on it, or one was interrupted."
-            return cause, f"If none is, run `helm rollback {helm}`, or after a first install `helm uninstall {helm}`."
+        if conflict := helm.conflict(context):
+            return conflict
         if release and not context.existing and (release["status"] == "deployed" or not context.is_ours):
             return (
                 f"There is a Helm release of {release['chart']}, but no ClusterPolicy.",
-                f"Restore the ClusterPolicy, or run `helm uninstall {helm}`.",
+                f"Restore the ClusterPolicy, or run `helm uninstall {helm.target(context)}`.",
             )
         if context.existing and not release and (self._unmet() or self.is_upgrading):
             return (

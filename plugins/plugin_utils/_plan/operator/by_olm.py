@@ -17,9 +17,11 @@ from ....module_utils._operator.olm import GPU_OPERATOR, NFD, ApproveInstalls, O
 from ....module_utils._operator.paths import MANAGED_BY
 from ....module_utils._operator.settling import WaitForLabel
 from ..._data import at, deep_merge, is_within, leaves, nested
+from .. import applied, value_changes
+from ..context import refusal
 from ..model import Observed
-from . import applied, policy_values, releases, value_changes
-from .context import OperatorContext, refusal
+from . import policy_values, releases
+from .context import OperatorContext
 from .files import merged
 from .installer import Installer, asked_version
 

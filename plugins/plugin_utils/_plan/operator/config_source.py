@@ -13,9 +13,10 @@ from ....module_utils._core.findings import Finding, error, warning
 from ....module_utils._host.runtime.model import Runtime
 from ....module_utils._nvidia.isolation import variable
 from ..._data import at
+from ..context import refusal
 from ..model import Observed
 from . import toolkit_env
-from .context import OperatorContext, refusal
+from .context import OperatorContext
 from .toolkit_env import SOURCE
 
 CAUSE = f"Without {SOURCE}=file, the operator's toolkit writes a drop-in that breaks containerd when it next starts."

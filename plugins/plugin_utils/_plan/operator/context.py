@@ -1,102 +1,23 @@
-"""What all the decisions about the operator start from, and the shape of each one's outcome."""
+"""What the decisions about a ClusterPolicy start from."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from ....module_utils._cluster.summary import Node, Summary
-from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import Finding, error, warning
-from ....module_utils._core.versions import numbers
-from ....module_utils._kube import objects
-from ....module_utils._kube.objects import Object
-from ....module_utils._kube.steps import Result, Step
 from ....module_utils._nvidia.hardware import Generation
-from ....module_utils._operator.paths import MANAGED_BY
 from ..._data import at
 from .. import ownership
+from ..context import ClusterContext
 from ..model import Member, Observed
 from . import generations
 
-MARK = "gpuready"  # a Helm value. It tells our release, whose values are all in the inventory, from someone else's
-DISRUPT = "Set gpuready_allow_disruption for every GPU host."
-ROLL = "Run gpuready.nvidia.upgrade, or set gpuready_allow_disruption for every GPU host."
 
-
-def refusal(code: Code, cause: str, remedy: str, evidence: list[str] | None = None) -> Finding:
-    return error(code, "cluster", cause=cause, remedy=remedy, evidence=(evidence or [])[:10])
-
-
-def deferred(what: str) -> Finding:
-    cause = f"{what} would change for every GPU node, so a run with --limit leaves it as it is."
-    return warning(Code.CHANGE_DEFERRED, "cluster", cause=cause, remedy="Run without --limit.")
-
-
-def is_managed(item: Object | None) -> bool:
-    return item is not None and MANAGED_BY.items() <= objects.labels(item).items()
-
-
-def has_our_operator(observed: Observed) -> bool:
-    return MARK in observed.release["values"] if observed.release else is_managed(observed.installed.get("policy"))
-
-
-@dataclass
-class ClusterChanges:
-    """One subject's part of the cluster's plan."""
-
-    values: dict[str, Any] = field(default_factory=dict)  # by dotted path
-    steps: list[Step[Result]] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-
-
-class OperatorContext:
+class OperatorContext(ClusterContext):
     def __init__(self, observed: Observed, cluster: Summary, members: dict[str, Member], version: str) -> None:
-        """`members` are by their Nodes' names. `version` is the one that the operator is to have."""
-        self.observed, self.cluster, self.members, self.version = observed, cluster, members, version
-        self.settings, self.installed, self.release = observed.settings, observed.installed, observed.release
-        self.existing = cluster["operator"]
-        self.policy: Object = at(self.installed, "policy.spec", default={})
-        self.asked: dict[str, Any] = self.settings["gpu_operator_values"]
-        self.namespace: str = (
-            at(self.existing, "namespace") or self.installed.get("namespace") or self.settings["gpu_operator_namespace"]
-        )
-        self.is_openshift = bool(self.installed.get("openshift"))
-        self.is_first_install = observed.earlier["is_first_install"] if observed.earlier else not self.existing
-        self.installed_version = observed.installed_version
-        self.is_upgrading = bool(self.existing and self.installed_version and version != self.installed_version)
-        offering = [node["name"] for node in cluster["nodes"] if node["resources"]]
-        self.in_service = observed.earlier["in_service"] if observed.earlier else offering
-        self.serving = set(self.in_service)
-        self.nodes = ownership.gpu_nodes(observed, cluster, members)
+        super().__init__(observed, cluster, members, version, cluster["operator"])
         self.owners = ownership.decide(observed, cluster, members, version)
         self.node_owners = ownership.by_node(observed, cluster, members, self.owners, version)
-
-    @cached_property
-    def is_ours(self) -> bool:
-        return has_our_operator(self.observed) or not (self.release or self.existing)
-
-    @cached_property
-    def stored(self) -> dict[str, Any]:
-        """The release's values. Without Helm the ClusterPolicy itself, whose keys are nearly the same."""
-        return self.release["values"] if self.release else self.policy
-
-    @cached_property
-    def is_limited(self) -> bool:
-        """Whether --limit leaves out GPU nodes that a change to the operator would reach."""
-        has_others = any(node["name"] not in self.members for node in self.nodes)
-        return (
-            self.observed.scope.has_limit
-            and self.observed.scope.is_partial
-            and has_others
-            and not self.is_first_install
-        )
-
-    @cached_property
-    def may_disrupt(self) -> bool:
-        everyone = [member.settings for member in self.members.values()] or [self.settings]
-        return self.is_first_install or all(member["gpuready_allow_disruption"] for member in everyone)
 
     @cached_property
     def may_roll(self) -> bool:
@@ -107,23 +28,8 @@ class OperatorContext:
     def starts_toolkit(self) -> bool:
         return self.owners.toolkit == "operator" and (self.is_first_install or not at(self.existing, "toolkit"))
 
-    @cached_property
-    def own_nodes(self) -> list[Node]:
-        return [node for node in self.nodes if node["name"] in self.members]
-
-    def is_at_least(self, version: tuple[int, ...]) -> bool:
-        return not numbers(self.version) or numbers(self.version) >= version
-
     def system_of(self, node: Node) -> str:
         return ownership.system_of(node, self.members.get(node["name"]), self.version)
 
     def generations_of(self, node: Node) -> set[Generation]:
         return generations.of_node(self.observed, node, self.members.get(node["name"]))
-
-    def kept(self, name: str) -> Object | None:
-        """One of the collection's own ConfigMaps and Secrets."""
-        return next((item for item in self.installed.get("ours", []) if objects.name(item) == name), None)
-
-    def manifest(self, kind: str, name: str, **content: Any) -> Object:
-        metadata = {"name": name, "namespace": self.namespace, "labels": MANAGED_BY}
-        return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **content}

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
-from ....module_utils._cluster.steps import RunTestPods, WaitForDaemonSets, WaitForGpus
+from ....module_utils._cluster.steps import WaitForDaemonSets, WaitForGpus
 from ....module_utils._cluster.summary import Summary
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Failure, Finding, error, names
 from ....module_utils._kube.manifests import LabelNodes
 from ....module_utils._kube.steps import Result, Step
+from ....module_utils._nvidia.labels import PRESENT
 from ....module_utils._operator.olm import GPU_OPERATOR
 from ....module_utils._operator.release import HelmUpgrade
 from ....module_utils._operator.repair import RestorePolicy
 from ....module_utils._operator.settling import WaitForLabel, WaitForOperator
 from ..._data import at
-from ..._verdict import concerning, subjects
+from .. import proving
+from ..context import ClusterContext
 from ..model import ClusterPlan, Member, Observed, Owners
-from ..steps import Effect, PlanAgain, described, only
+from ..steps import PlanAgain, described, only
 from . import driver_pull, layouts, repairs, toolkit_repair
-from .context import refusal
-from .driver_labels import PRESENT
 from .plan import OperatorPlan
-
-_UNDER_WAY = (Code.UPGRADE_UNFINISHED, Code.ROLLOUT_INCOMPLETE)
-
-
-def _rounds(observed: Observed) -> list[list[str]]:
-    return [*observed.earlier["rounds"], described(observed.earlier["steps"])] if observed.earlier else []
 
 
 def interrupted_repair(observed: Observed) -> ClusterPlan | None:
@@ -43,26 +38,26 @@ def interrupted_repair(observed: Observed) -> ClusterPlan | None:
     return {
         **only(RestorePolicy(observed.installed["namespace"], True, summary), PlanAgain()),
         "in_service": [node["name"] for node in cluster["nodes"]],
-        "rounds": _rounds(observed),
+        "rounds": proving.rounds(observed),
     }
 
 
-def _unsettled(operator: OperatorPlan, fingerprints: dict[str, str]) -> list[str]:
-    wanted, findings = operator.layouts.resources, operator.context.cluster["findings"]
-    every_node = {node["name"] for node in operator.context.cluster["nodes"]}
-    open_findings = (finding for finding in findings if finding["severity"] == "error" or finding["code"] in _UNDER_WAY)
-    troubled = {name for finding in concerning(open_findings, fingerprints, every_node) for name in subjects(finding)}
-    if troubled - every_node:
-        return list(fingerprints)  # the cluster as a whole
-    settled = {
-        node["name"]
-        for node in operator.context.own_nodes
-        if node["stage"] == "ready"
-        and node["proof"] == fingerprints.get(node["name"], ...)
-        and node["resources"] == wanted.get(node["name"], node["resources"])
-        and node["gpu_counts"]["is_recorded"]
-    }
-    return [name for name in fingerprints if name not in settled or name in troubled]
+def waiting_for_labels(
+    context: ClusterContext, steps: list[Step[Result]], values: dict[str, Any], expected: list[str]
+) -> Iterator[Step[Result]]:
+    """Until a new operator has found its nodes."""
+    namespace, timeout = context.namespace, context.settings["gpu_operator_timeout"]
+    allow_none = context.settings["gpuready_allow_no_gpu_nodes"] and not expected
+    lacks_labels = allow_none or not all(node["has_gpu"] for node in context.own_nodes)
+    if context.is_ours and at(values, "nfd.enabled") and lacks_labels:
+        for helm in (step for step in steps if isinstance(step, HelmUpgrade)):
+            release = f"app.kubernetes.io/instance={helm.chart['release_name']}"
+            selectors = ["app.kubernetes.io/name=node-feature-discovery", release, "role=worker"]
+            yield WaitForDaemonSets(namespace, selectors, expected, timeout)
+    if any(isinstance(step, WaitForOperator) for step in steps):
+        yield WaitForLabel(
+            namespace, timeout, PRESENT, expected, context.observed.has_unseen_nodes, allow_none=allow_none
+        )
 
 
 class OperatorDelivery:
@@ -92,14 +87,7 @@ class OperatorDelivery:
         operator, context = self._operator, self._context
         steps = [*operator.installer.steps(), *operator.handover.steps]
         yield from steps
-        lacks_labels = not all(node["has_gpu"] for node in context.own_nodes)
-        if context.is_ours and at(operator.installer.values, "nfd.enabled") and lacks_labels:
-            for helm in (step for step in steps if isinstance(step, HelmUpgrade)):
-                release = f"app.kubernetes.io/instance={helm.chart['release_name']}"
-                selectors = ["app.kubernetes.io/name=node-feature-discovery", release, "role=worker"]
-                yield WaitForDaemonSets(self._namespace, selectors, expected, self._timeout)
-        if any(isinstance(step, WaitForOperator) for step in steps):
-            yield WaitForLabel(self._namespace, self._timeout, PRESENT, expected, context.observed.has_unseen_nodes)
+        yield from waiting_for_labels(context, steps, operator.installer.values, expected)
         if operator.postpones_move and (serving := [name for name in expected if name in context.serving]):
             yield WaitForGpus(self._namespace, serving, self._timeout)
 
@@ -108,27 +96,14 @@ class OperatorDelivery:
             yield WaitForLabel(self._namespace, self._timeout, PRESENT, list(release))
             yield LabelNodes(release)
 
-    def _proving(self, wait_for: list[str], prove: dict[str, str]) -> Iterator[Step[Result]]:
-        planned = self._operator.layouts
-        if wait_for:
-            resources = {name: counts for name, counts in planned.resources.items() if name in wait_for}
-            yield WaitForGpus(self._namespace, wait_for, self._timeout, resources, rollouts=True)
-        pods = RunTestPods(self._namespace, list(prove), prove, self._context.settings["gpu_operator_test_image"])
-        if planned.unknown:
-            summary = [f"learn the GPUs of {names(planned.unknown)}, then divide them"]
-            yield WaitForLabel(self._namespace, self._timeout, layouts.PRODUCT, planned.unknown, summary=summary)
-            yield PlanAgain([pods] if prove else [])
-        elif prove:
-            yield pods
-
-    def _dead_ends(self, planned: ClusterPlan, *, is_installing: bool) -> Iterator[Finding]:
-        lines = described(planned["steps"])
-        if lines in planned["rounds"] and any(isinstance(step, PlanAgain) for step in planned["steps"]):
-            cause = "The tasks succeeded, but the cluster still lacks what they were to bring."
-            yield refusal(Code.CHANGE_NOT_EFFECTIVE, cause, "Look for another tool that undoes them.", lines)
-        if not is_installing and not self._context.members:
-            remedy = "Check that Node Feature Discovery runs on the GPU nodes; gpuready.nvidia.doctor tells."
-            yield refusal(Code.NFD_LABELS_MISSING, "No node of this run is known to have an NVIDIA GPU.", remedy)
+    def _proving(self, proof: proving.Proof) -> Iterator[Step[Result]]:
+        yield from proof.waits
+        if unknown := self._operator.layouts.unknown:
+            summary = [f"learn the GPUs of {names(unknown)}, then divide them"]
+            yield WaitForLabel(self._namespace, self._timeout, layouts.PRODUCT, unknown, summary=summary)
+            yield PlanAgain(proof.pods)
+        else:
+            yield from proof.pods
 
     def plan(self, fingerprints: dict[str, str], *, changes_drivers: bool) -> tuple[ClusterPlan | None, list[Finding]]:
         operator, context, expected = self._operator, self._context, list(fingerprints)
@@ -153,27 +128,18 @@ class OperatorDelivery:
         dividing = operator.layouts.steps(expected)
 
         reaches_all = installer.is_due or operator.pools.steps or operator.handover.steps or context.observed.earlier
-        unsettled = {*_unsettled(operator, fingerprints), *toolkit_repair.nodes(reinstall)}
-        unproven = [name for name in expected if reaches_all or name in unsettled]
-        prove = {"auto": unproven, "always": expected, "never": []}[context.settings["gpu_operator_test"]]
-        has_changes = operator.layouts.unknown or described([*first, *on_nodes, *dividing])
-        wait_for = expected if unproven or has_changes else []
-        rest = [
-            *on_nodes,
-            *repair.steps,
-            *dividing,
-            *self._proving(wait_for, {name: fingerprints[name] for name in prove}),
-        ]
-        rest += [] if expected else [Effect(["find the GPU nodes, wait for their GPUs, and prove them"])]
+        proof = proving.plan(
+            context,
+            fingerprints,
+            operator.layouts.resources,
+            disturbed=expected if reaches_all else toolkit_repair.nodes(reinstall),
+            has_changes=bool(operator.layouts.unknown or described([*first, *on_nodes, *dividing])),
+            is_installing=is_installing,
+        )
+        rest = [*on_nodes, *repair.steps, *dividing, *self._proving(proof)]
         steps = [*first, PlanAgain([*installer.later(), *rest])] if is_installing else [*first, *rest]
-        planned: ClusterPlan = {
-            "steps": steps if described(steps) else [],
-            "before_hosts": [LabelNodes(labels.hold)] if labels.hold and not context.is_first_install else [],
-            "wait_for": wait_for,
-            "prove": prove,
-            "chart": installer.chart() if installer.is_due or context.settings["gpuready_mirror_list"] else None,
-            "is_first_install": context.is_first_install,
-            "in_service": context.in_service,
-            "rounds": _rounds(context.observed),
-        }
-        return planned, [*reinstall.findings, *repair.findings, *self._dead_ends(planned, is_installing=is_installing)]
+        planned, findings = proof.with_steps(
+            steps, installer.chart() if installer.is_due or context.settings["gpuready_mirror_list"] else None
+        )
+        planned["before_hosts"] = [LabelNodes(labels.hold)] if labels.hold and not context.is_first_install else []
+        return planned, [*reinstall.findings, *repair.findings, *findings]

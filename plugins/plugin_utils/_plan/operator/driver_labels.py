@@ -15,17 +15,16 @@ from ....module_utils._core import formats
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, names
 from ....module_utils._kube.manifests import LabelNodes
-from ....module_utils._rollout import traces
-from ....module_utils._rollout.nodes import DEPLOY, PAUSED
+from ....module_utils._nvidia.labels import DEPLOY, OPERANDS, PRESENT
+from ....module_utils._rollout.nodes import is_paused
 from ..._data import deep_merge
-from .. import consent
+from .. import consent, prerequisites
+from ..context import ClusterChanges, refusal
 from ..ownership import DEPLOY_DRIVER, OPTED_OUT
 from . import config_source
-from .context import ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 
-PRESENT = "nvidia.com/gpu.present"
-_OPERANDS = "nvidia.com/gpu.deploy.operands"
-_HOLD = {"labels": {_OPERANDS: "false"}, "annotations": {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()}}
+_HOLD = {"labels": {OPERANDS: "false"}, "annotations": {HOLD_ANNOTATION: formats.NODE_HOLD.dumps()}}
 
 
 @dataclass
@@ -37,16 +36,12 @@ class DriverLabels(ClusterChanges):
 
 
 def _release(value: str) -> dict[str, Any]:
-    return {"labels": {_OPERANDS: None, DEPLOY_DRIVER: value}, "annotations": {HOLD_ANNOTATION: None}}
-
-
-def is_paused(value: str) -> bool:
-    return value.endswith(PAUSED)
+    return {"labels": {OPERANDS: None, DEPLOY_DRIVER: value}, "annotations": {HOLD_ANNOTATION: None}}
 
 
 def is_left_out(node: Node) -> bool:
     """By someone else, on purpose."""
-    return node["labels"].get(_OPERANDS) == "false" and not node["is_held"]
+    return node["labels"].get(OPERANDS) == "false" and not node["is_held"]
 
 
 def _contradicted(context: OperatorContext) -> list[Finding]:
@@ -75,19 +70,6 @@ def _contradicted(context: OperatorContext) -> list[Finding]:
         if wrong
         else []
     )
-
-
-def _first_sight(context: OperatorContext) -> dict[str, Any]:
-    """The labels that nodes have before there is an operator, of the kinds that an uninstall removes."""
-    labels = {}
-    for node in context.cluster["nodes"] if not context.existing and not context.release else []:
-        patterns = [traces.OPERATORS, *([] if context.cluster["has_nfd"] else [traces.NFDS])]
-        own = {
-            name: value for name, value in node["labels"].items() if any(pattern.match(name) for pattern in patterns)
-        }
-        if (own := {name: value for name, value in own.items() if not is_paused(value)}) and not node["is_held"]:
-            labels[node["name"]] = {"annotations": traces.noting(own)}
-    return labels
 
 
 def _stale_labels(context: OperatorContext) -> dict[str, dict[str, None]]:
@@ -132,7 +114,9 @@ def plan(context: OperatorContext) -> DriverLabels:
         "remove the stale labels of {}": list(stale),
     }
     summary = [line.format(names(nodes)) for line, nodes in lines.items() if nodes]
-    hold = deep_merge({name: {"labels": labels} for name, labels in stale.items()}, _first_sight(context), first)
+    hold = deep_merge(
+        {name: {"labels": labels} for name, labels in stale.items()}, prerequisites.original_labels(context), first
+    )
     # A node that is down stays held, as the operator may not have marked it.
     up = {node["name"] for node in context.own_nodes if node["is_ready"]}
     return DriverLabels(

@@ -12,8 +12,9 @@ from ....module_utils._core.versions import numbers
 from ....module_utils._kube.objects import Object
 from ....module_utils._operator.paths import MANAGED_BY
 from ..._data import at, nested
-from . import applied, user_values
-from .context import refusal
+from .. import applied
+from ..context import refusal
+from . import user_values
 from .files import merged
 from .releases import NEWEST_READ, Span
 

@@ -11,9 +11,10 @@ from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, names
 from ..._data import at
+from ..context import MARK, ClusterChanges, refusal
 from ..steps import Effect
 from . import driver_images, pool_checks, releases
-from .context import MARK, ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 from .pools import Pools
 
 _VERSION, _PINNED = "driver.version", f"{MARK}.pinned_driver"

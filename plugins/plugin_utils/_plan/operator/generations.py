@@ -7,9 +7,9 @@ import re
 from ....module_utils._cluster.summary import Node
 from ....module_utils._host.probe import pci
 from ....module_utils._nvidia.hardware import Generation, generation
+from ....module_utils._nvidia.labels import GKE_ACCELERATOR, INSTANCE_TYPE
 from ....module_utils._operator.node_features import FAMILY_LABEL
 from ..model import Member, Observed
-from .platforms import GKE_ACCELERATOR, INSTANCE_TYPE
 
 # The PCI id of one GPU of each generation that limits the driver, and the label values that stand for that generation.
 # The instance types are those of AWS, Azure and Oracle.

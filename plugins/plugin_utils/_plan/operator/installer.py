@@ -12,9 +12,10 @@ from ....module_utils._operator.helm import Chart
 from ....module_utils._operator.repair import is_mid_upgrade
 from ....module_utils._operator.settling import WaitForOperator
 from ..._data import at
+from ..context import DISRUPT, MARK, ROLL, deferred, refusal
 from ..model import Observed
 from . import placement, releases, stack, validator
-from .context import DISRUPT, MARK, ROLL, OperatorContext, deferred, refusal
+from .context import OperatorContext
 
 # A change to these restarts no driver and no runtime.
 _HARMLESS = (

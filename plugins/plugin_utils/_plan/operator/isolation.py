@@ -1,165 +1,51 @@
-"""Keeping GPUs from pods that ask for none.
-
-The toolkit is told to ignore NVIDIA_VISIBLE_DEVICES in unprivileged containers; the operator's own are all privileged.
-Without CDI the device plugin hands out GPUs by that variable, so it must switch to volume mounts, and every node's
-toolkit must accept those.
-"""
+"""Isolation under a ClusterPolicy, whose toolkit may be the operator's."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
-from ....module_utils._core.findings import Finding, names, warning
-from ....module_utils._host.probe import toolkit
-from ....module_utils._host.probe.snapshot import Host
-from ....module_utils._host.runtime.model import HANDLER
-from ....module_utils._nvidia.isolation import (
-    ACCEPTS_MOUNTS,
-    ACCEPTS_VARIABLE,
-    SETTING,
-    STRATEGY,
-    exposed,
-    is_off,
-    variable,
-)
-from ....module_utils._operator.isolation import DependentPod
+from ....module_utils._core.findings import Finding
+from ....module_utils._nvidia.isolation import ACCEPTS_MOUNTS, ACCEPTS_VARIABLE, SETTING, STRATEGY, is_off, variable
 from ..._data import at
+from ..context import refusal
+from ..isolation import BY_CDI, MOUNTS, Isolation
 from ..model import Member, Owners
 from . import config_source
-from .context import OperatorContext, refusal
+from .context import OperatorContext
 
 _FIRST_WITH_CDI_ALONE = (25, 10)  # before, CDI comes with the variable, whatever devicePlugin.env says
-_MOUNTS = "volume-mounts"
 
 
-class Isolation:
+class OperatorIsolation(Isolation):
+    _STRATEGY_VALUE = f"devicePlugin.env {STRATEGY}={MOUNTS}"
+
     def __init__(
         self, context: OperatorContext, derived: dict[str, Any], is_refused: Callable[[Member, Owners], bool]
     ) -> None:
         """`derived` are the values so far, by dotted path."""
-        self._context, self._derived, self._is_refused = context, derived, is_refused
-        self._is_operators = context.owners.toolkit == "operator"
-        everyone = [*context.members.values()] or context.observed.members
-        self._asked = {member.settings[SETTING] for member in everyone} or {context.settings[SETTING]}
-        self._has_plugin = at(
-            context.asked,
-            "devicePlugin.enabled",
-            default=derived.get("devicePlugin.enabled", at(context.policy, "devicePlugin.enabled", default=True)),
-        )
-        self._strategy = self._choose_strategy()
-        self._uses_variable = not self._has_plugin or "envvar" in self._strategy
-        self._uses_mounts = bool(self._has_plugin) and _MOUNTS in self._strategy
+        self._derived, path = derived, "devicePlugin.enabled"
+        has_plugin = at(context.asked, path, default=derived.get(path, at(context.policy, path, default=True)))
+        super().__init__(context, is_refused, has_plugin=bool(has_plugin))
 
     def _in_force(self, section: str, name: str) -> str | None:
         return variable(self._context.policy.get(section), name) or variable(self._context.stored.get(section), name)
 
-    def _host(self, node: Node) -> Host | None:
-        """Where this run can change its toolkit."""
-        member = self._context.members.get(node["name"])
-        return member.snapshot if member and member.snapshot and not member.snapshot["machine"]["immutable"] else None
-
-    def _acts_on(self, part: str) -> bool:
-        """An upgrade keeps the isolation that there is, and adds none."""
-        return part not in self._context.observed.scope.left_out and not self._context.observed.scope.is_upgrade
-
-    def _will_accept_mounts(self, node: Node) -> bool:
-        if not (host := self._host(node)):
-            return False
-        if toolkit.accepts_mounts(host["toolkit"]["config"]):
-            return True
-        owners = replace(self._context.node_owners[node["name"]], plugin_uses_mounts=True)
-        is_in_service = node["name"] in self._context.serving
-        return self._acts_on("toolkit") and not (
-            is_in_service and self._is_refused(self._context.members[node["name"]], owners)
-        )
-
-    def _can_switch_plugin(self) -> bool:
-        context = self._context
-        is_wanted = False not in self._asked if self._is_operators else self._asked != {False}
-        can_change = context.is_ours and self._has_plugin and self._acts_on("operator") and not context.is_limited
-        return bool(is_wanted and can_change) and (
-            self._is_operators or all(map(self._will_accept_mounts, context.nodes))
-        )
-
     def _choose_strategy(self) -> str:
-        """The device plugin's, after this run. Mounts are kept once chosen, since running pods have their GPUs by them."""
         context, in_force = self._context, self._in_force("devicePlugin", STRATEGY)
         if context.owners.cdi and not context.is_at_least(_FIRST_WITH_CDI_ALONE):
             return "envvar,cdi-annotations"
         if chosen := variable(context.asked.get("devicePlugin"), STRATEGY) or (None if context.is_ours else in_force):
             return chosen
-        if context.owners.cdi:
-            return "cdi-annotations,cdi-cri"
-        return _MOUNTS if in_force == _MOUNTS or self._can_switch_plugin() else "envvar"
+        return BY_CDI if context.owners.cdi else self._without_cdi(in_force)
 
     def _is_isolated(self, node: Node | None) -> bool:
         if at(self._context.existing, "toolkit"):
             return is_off(self._in_force("toolkit", ACCEPTS_VARIABLE))
-        host = node and self._host(node)
-        return bool(host and toolkit.is_isolated(host["toolkit"]["config"]))
-
-    def _is_under_nvidias_handler(self, pod: DependentPod) -> bool:
-        context = self._context
-        if pod["runtime_class"]:
-            handler = context.cluster["runtime_classes"].get(pod["runtime_class"], pod["runtime_class"])
-        else:
-            member = context.members.get(pod["node"])
-            handler = at(member and member.snapshot, "runtime.loaded.default", default=HANDLER)
-        # CRI-O's hook serves every handler.
-        return handler.startswith((HANDLER, context.owners.handler)) or (
-            not context.owners.cdi and self._open_nodes[pod["node"]]["runtime"].startswith("cri-o")
-        )
-
-    @cached_property
-    def _open_nodes(self) -> dict[str, Node]:
-        """Those that this run would isolate."""
-        context = self._context
-        undecided = [node for node in context.own_nodes if context.members[node["name"]].settings[SETTING] is None]
-        nodes = context.nodes if self._is_operators else filter(self._host, undecided)
-        return {node["name"]: node for node in nodes if not self._is_isolated(node)}
-
-    @cached_property
-    def _dependents(self) -> list[str]:
-        """The pods and containers for whose sake isolation waits. `docker run --gpus` uses the host's toolkit."""
-        context = self._context
-        in_docker = [
-            f"{user['name']} (pid {user['pid']}) in Docker on {name}"
-            for name, node in self._open_nodes.items()
-            if not self._is_operators and (host := self._host(node))
-            for user in host["gpu_users"]
-            if user.get("in_docker")
-        ]
-        return in_docker + [
-            f"{pod['name']} on {pod['node']}"
-            for pod in context.installed.get("dependent_pods") or []
-            if pod["node"] in self._open_nodes and self._is_under_nvidias_handler(pod)
-        ]
-
-    @cached_property
-    def _needs_consent(self) -> bool:
-        context = self._context
-        everyone = [member.settings for member in context.members.values()] or [context.settings]
-        has_unknown_pods = context.installed.get("dependent_pods", []) is None and self._open_nodes
-        has_consent = all(member["gpuready_allow_disruption"] for member in everyone)
-        return bool(self._dependents or has_unknown_pods) and not has_consent
-
-    def _is_ours(self, node: Node | None) -> bool:
-        host = None if self._is_operators or not node else self._host(node)
-        has_our_toolkit = host and ("toolkit" in host["installed_by_us"] or not host["toolkit"]["runtime_path"])
-        return self._context.is_ours or bool(has_our_toolkit)
-
-    def _isolates(self, asked: bool | None, node: Node | None) -> bool | None:
-        if asked or not self._is_ours(node):
-            return asked or None
-        if asked is False or (self._uses_variable and self._has_plugin):
-            return False
-        may_start = not self._uses_variable and not self._needs_consent and not self._context.observed.scope.is_upgrade
-        return True if may_start or self._is_isolated(node) else None
+        return super()._is_isolated(node)
 
     @cached_property
     def _isolates_operators(self) -> bool | None:
@@ -168,24 +54,11 @@ class Isolation:
         nodes: list[Node | None] = [*self._context.own_nodes] or [None]
         return next((verdict for node in nodes if (verdict := self._isolates(asked, node)) is not True), True)
 
-    def owners_of(self, name: str) -> Owners:
-        context = self._context
-        return replace(
-            context.node_owners[name],
-            isolates=self._isolates(context.members[name].settings[SETTING], self._own_nodes.get(name)),
-            plugin_uses_variable=self._uses_variable and not (context.owners.cdi and not self._has_plugin),
-            plugin_uses_mounts=self._uses_mounts,
-        )
-
-    @cached_property
-    def _own_nodes(self) -> dict[str, Node]:
-        return {node["name"]: node for node in self._context.own_nodes}
-
     def values(self) -> dict[str, Any]:
         """By dotted path, each list of variables with those that it had."""
         context, of_toolkit, of_plugin = self._context, {}, {}
         if self._uses_mounts and context.is_ours:
-            of_plugin[STRATEGY] = self._strategy
+            of_plugin[STRATEGY] = self.strategy
         if self._is_operators:
             if self._isolates_operators:
                 of_toolkit[ACCEPTS_VARIABLE] = "false"
@@ -201,62 +74,18 @@ class Isolation:
         }
 
     def _left_open(self) -> list[str]:
-        context = self._context
-        if self._is_operators:
-            has_nri = config_source.uses_nri(context.observed)
-            is_settled = self._asked != {None} or self._isolates_operators or self._is_isolated(None) or has_nri
-            return [] if is_settled else ["operator"]
-        return [
-            node["name"]
-            for node in context.own_nodes
-            if context.members[node["name"]].settings[SETTING] is None
-            and not node["immutable"]
-            and not self._is_isolated(node)
-            and not (self._host(node) and self._acts_on("toolkit") and self._isolates(None, node))
-        ]
-
-    def _remedy(self) -> str:
-        context = self._context
-        if not self._has_plugin:
-            return f"Have your device plugin use CDI or volume mounts, and set {SETTING}."
-        if not self._is_operators and not all(map(self._host, context.own_nodes)):
-            return f"Set {toolkit.ACCEPTS_VARIABLE} to false in the nodes' toolkit, once GPUs are handed out by CDI."
-        if not context.is_ours:
-            return f"Set {SETTING}; without CDI, also give devicePlugin.env {STRATEGY}={_MOUNTS}."
-        return f"Run gpuready.nvidia.site on all GPU nodes, without tags, and with no {STRATEGY} of your own."
-
-    def _waiting_for_consent(self) -> Finding:
-        if self._dependents:
-            reason = (
-                f"{len(self._dependents)} running pods or containers may have theirs by NVIDIA_VISIBLE_DEVICES,"
-                " and would lose them when a container restarts"
-            )
-            remedy = (
-                "Recreate each pod with a limit of nvidia.com/gpu, or as privileged, and run again."
-                " One in Docker needs `--device nvidia.com/gpu=all` in place of `--gpus`, and your consent even then."
-            )
-        else:
-            reason = "the kubeconfig may not list pods in all namespaces, and some may rely on NVIDIA_VISIBLE_DEVICES"
-            remedy = "Grant it that right, and run again."
-        return warning(
-            Code.ISOLATION_NEEDS_CONSENT,
-            "cluster",
-            cause=f"GPUs aren't yet kept from pods that ask for none, as {reason}.",
-            remedy=f"{remedy} Or set {SETTING}: true to go ahead, false to stay as you are.",
-            evidence=self._dependents[:20],
-        )
+        if not self._is_operators:
+            return super()._left_open()
+        has_nri = config_source.uses_nri(self._context.observed)
+        is_settled = self._asked != {None} or self._isolates_operators or self._is_isolated(None) or has_nri
+        return [] if is_settled else ["operator"]
 
     def findings(self) -> Iterator[Finding]:
-        nodes: list[Node | None] = [*self._context.own_nodes] or [None]
         if self._is_operators and {True, False} <= self._asked:
             cause = f"{SETTING} differs between hosts, and the operator's toolkit has one config for them all."
             yield refusal(Code.SETTING_INVALID, cause, "Give every GPU host the same value.")
         elif self._is_operators and True in self._asked and self._uses_variable:
             cause = f"The device plugin hands out GPUs by the variable that {SETTING} would disable."
-            yield refusal(Code.SETTING_INVALID, cause, f"Turn CDI on, or give devicePlugin.env {STRATEGY}={_MOUNTS}.")
-        elif not (left := self._left_open()) or self._context.observed.scope.is_upgrade:
-            return
-        elif self._needs_consent and not self._uses_variable and any(map(self._is_ours, nodes)):
-            yield self._waiting_for_consent()
+            yield refusal(Code.SETTING_INVALID, cause, f"Turn CDI on, or give devicePlugin.env {STRATEGY}={MOUNTS}.")
         else:
-            yield exposed(names(left), self._remedy())
+            yield from super().findings()

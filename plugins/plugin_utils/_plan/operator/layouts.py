@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
+from ....module_utils._cluster.resources import GPU
 from ....module_utils._cluster.stages import MIG_LAYOUT, MIG_STATE
 from ....module_utils._cluster.steps import WaitForGpus
 from ....module_utils._cluster.summary import Node
@@ -17,38 +16,19 @@ from ....module_utils._host.probe import pci
 from ....module_utils._kube.manifests import CreateObjects
 from ....module_utils._kube.objects import Object
 from ....module_utils._kube.steps import Result, Step
-from ....module_utils._operator.layouts import SHARING_LABEL, SHARING_MAP, LabelLayouts
+from ....module_utils._nvidia.labels import SHARING_LABEL
+from ....module_utils._operator.layouts import SHARING_MAP, LabelLayouts
 from ..._data import at
-from .. import rollout
+from .. import sharing
+from ..context import ClusterChanges, refusal
 from ..model import Member
-from ..settings_type import Settings
+from ..sharing import WHOLE, DesiredLayout, desired_layout
 from . import live_mig, mig, mps
-from .context import ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 
 PRODUCT, _COUNT = "nvidia.com/gpu.product", "nvidia.com/gpu.count"
-_WHOLE, _GPU = "whole", "nvidia.com/gpu"
 _MIG_MAP, _MIG_MAP_NAME = "gpuready-mig", "migManager.config.name"
 _DRIVERS_THAT_FAIL_MIXED = ((570, 124, 6), (570, 158, 1))
-
-
-@dataclass(frozen=True)
-class DesiredLayout:
-    mig: str | None
-    method: str | None  # the device plugin's name for it
-    replicas: int
-    renames: bool
-
-
-def desired_layout(settings: Settings) -> DesiredLayout | None:
-    slices, clients = settings["gpu_operator_time_slices"], settings["gpu_operator_mps_clients"]
-    replicas = max(slices or 0, clients or 0)
-    method = None if not replicas else "mps" if (clients or 0) > 1 else "timeSlicing"
-    layout = settings["gpu_operator_mig_layout"]
-    return (
-        DesiredLayout(layout, method, replicas or 1, settings["gpu_operator_rename_shared"])
-        if layout or method
-        else None
-    )
 
 
 def _unfit(node: Node, cause: str, remedy: str) -> Failure:
@@ -98,21 +78,6 @@ def _instances(node: Node, member: Member, name: str) -> list[mig.Layout]:
         ) from None
 
 
-def _sharing(desired: DesiredLayout, resources: list[str]) -> tuple[str, str]:
-    """An entry of the ConfigMap. It is named for its content, since the plugin doesn't notice an edit."""
-    if desired.replicas == 1:
-        return _WHOLE, json.dumps({"version": "v1"})
-    shared = {
-        "renameByDefault": desired.renames,
-        "resources": [{"name": name, "replicas": desired.replicas} for name in resources],
-    }
-    content = json.dumps({"version": "v1", "sharing": {desired.method: shared}})
-    suffix = (
-        "" if resources == [_GPU] and not desired.renames else f"-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
-    )
-    return f"{'mps' if desired.method == 'mps' else 'time-slicing'}-{desired.replicas}{suffix}", content
-
-
 class Layouts:
     def __init__(self, context: OperatorContext) -> None:
         self._context = context
@@ -124,7 +89,7 @@ class Layouts:
         self.needs_values = False  # that the operator doesn't have yet
         self._patches: dict[str, dict[str, str | None]] = {}
         self._entries: dict[str, str] = {}
-        self._default = _WHOLE
+        self._default = WHOLE
         self._strategy = self._choose_strategy()
         for node, desired in self._desired:
             try:
@@ -161,7 +126,7 @@ class Layouts:
             )
         offered: dict[str, int] = {}
         for profile, count in (item for gpu in gpus for item in (gpu or {"": 1}).items()):
-            name = f"nvidia.com/mig-{profile}" if profile and self._strategy == "mixed" else _GPU
+            name = f"nvidia.com/mig-{profile}" if profile and self._strategy == "mixed" else GPU
             offered[name] = offered.get(name, 0) + count
         return offered
 
@@ -198,20 +163,20 @@ class Layouts:
             is_counted = not is_unlisted and bool(member.snapshot or _counted_by_labels(node))
         else:
             # A layout that someone else chose may have a name of their own. Then only the resources' names are known.
-            offered, is_counted = {name.removesuffix(".shared"): 0 for name in node["resources"] or [_GPU]}, False
+            offered, is_counted = {name.removesuffix(".shared"): 0 for name in node["resources"] or [GPU]}, False
         labels: dict[str, str | None] = {}
         if layout != current:
             # The state doesn't say which layout it is of.
             labels |= {MIG_LAYOUT: layout, MIG_STATE: None}
         if desired.method:
-            key, entry = _sharing(desired, sorted(offered))
+            key, entry = sharing.entry(desired, sorted(offered))
             self._entries[key] = entry
-            labels |= {SHARING_LABEL: key} if key != node["labels"].get(SHARING_LABEL, _WHOLE) else {}
+            labels |= {SHARING_LABEL: key} if key != node["labels"].get(SHARING_LABEL, WHOLE) else {}
         # Sharing that isn't this run's to decide multiplies the counts by a number that it doesn't know.
         is_shared = SHARING_LABEL in node["labels"] or at(self._context.policy, "devicePlugin.config.default") not in (
             None,
             "",
-            _WHOLE,
+            WHOLE,
         )
         if is_counted and (desired.method or not is_shared):
             suffix = ".shared" if desired.renames and desired.replicas > 1 else ""
@@ -222,7 +187,7 @@ class Layouts:
     def _risks(
         self, node: Node, member: Member, desired: DesiredLayout, labels: dict[str, str | None]
     ) -> Iterator[Finding]:
-        before, after = self._entry_of(node), _sharing(desired, [_GPU])[0]
+        before, after = self._entry_of(node), sharing.entry(desired, [GPU])[0]
         is_mps = bool(desired.method) and before != after and (mps.is_mps(before) or mps.is_mps(after))
         is_unmanaged = MIG_LAYOUT in labels and live_mig.is_unmanaged(self._context, node)
         is_in_use = node["name"] in self._context.serving or is_unmanaged
@@ -254,21 +219,17 @@ class Layouts:
             return True
         return False
 
-    def _write(self, name: str, data: dict[str, str]) -> None:
-        """Entries are added and never removed, as nodes outside this run may use them."""
-        if not data.items() <= at(self._context.kept(name), "data", default={}).items():
-            manifest = self._context.manifest("ConfigMap", name, data=data)
-            self.planned.steps.append(CreateObjects([manifest], [f"write ConfigMap {name}"]))
-
     def _entry_of(self, node: Node) -> str:
         """The entry of our ConfigMap that the node uses now."""
         is_ours = at(self._context.policy, "devicePlugin.config.name") == SHARING_MAP
         default = at(self._context.policy, mps.DEFAULT_ENTRY) if is_ours else None
-        return str(node["labels"].get(SHARING_LABEL) or default or _WHOLE)
+        return str(node["labels"].get(SHARING_LABEL) or default or WHOLE)
 
     def _coming_entries(self) -> dict[str, str]:
         """Of every GPU node, in this run or not. An MPS entry doesn't depend on the GPUs, which may not be known yet."""
-        requested = {node["name"]: _sharing(desired, [_GPU])[0] for node, desired in self._desired if desired.method}
+        requested = {
+            node["name"]: sharing.entry(desired, [GPU])[0] for node, desired in self._desired if desired.method
+        }
         return {node["name"]: requested.get(node["name"]) or self._entry_of(node) for node in self._context.nodes}
 
     def _configure_sharing(self) -> None:
@@ -282,20 +243,22 @@ class Layouts:
             return
         coming = self._coming_entries()
         self.planned.findings += mps.cluster_refusals(context, coming, self._strategy)
-        self._default = mps.default_entry(context, coming) or _WHOLE
+        self._default = mps.default_entry(context, coming) or WHOLE
         self._want(path, SHARING_MAP)
         self._want(mps.DEFAULT_ENTRY, self._default)
-        of_mps = dict(_sharing(desired, [_GPU]) for _node, desired in self._desired if desired.method == "mps")
-        self._write(SHARING_MAP, {_WHOLE: json.dumps({"version": "v1"}), **of_mps, **self._entries})
+        of_mps = dict(sharing.entry(desired, [GPU]) for _node, desired in self._desired if desired.method == "mps")
+        self.planned.steps += sharing.writing(
+            context, SHARING_MAP, {WHOLE: sharing.WHOLE_CONFIG, **of_mps, **self._entries}
+        )
         self._keep_whole_until_their_batch()
 
     def _keep_whole_until_their_batch(self) -> None:
         """A new default would reach all the nodes in service at once, with no canary."""
         context = self._context
         serving = [node for node in context.own_nodes if node["name"] in context.serving]
-        for node in serving if len(serving) > 1 and self._default != _WHOLE else []:
-            if SHARING_LABEL not in node["labels"] and self._entry_of(node) == _WHOLE:
-                metadata = {"name": node["name"], "labels": {SHARING_LABEL: _WHOLE}}
+        for node in serving if len(serving) > 1 and self._default != WHOLE else []:
+            if SHARING_LABEL not in node["labels"] and self._entry_of(node) == WHOLE:
+                metadata = {"name": node["name"], "labels": {SHARING_LABEL: WHOLE}}
                 self.planned.steps.append(CreateObjects([{"apiVersion": "v1", "kind": "Node", "metadata": metadata}]))
 
     def _configure_mig(self) -> None:
@@ -333,7 +296,7 @@ class Layouts:
                     refusal(Code.LAYOUT_INVALID, cause, "Give them a gpu_operator_mig_layout too.", lost)
                 )
             self._want(path, _MIG_MAP)
-            self._write(_MIG_MAP, {"config.yaml": json.dumps(config)})
+            self.planned.steps += sharing.writing(context, _MIG_MAP, {"config.yaml": json.dumps(config)})
 
     def changes(self, node: str) -> bool:
         return node in self._patches
@@ -350,19 +313,11 @@ class Layouts:
         return mps.default_entry(self._context, {node["name"]: self._entry_of(node)}) not in (None, self._default)
 
     def steps(self, chosen: Collection[str]) -> list[Step[Result]]:
-        """Nodes that aren't in service change together. The others follow, one first."""
         context, changing = self._context, [name for name in self._patches if name in chosen]
         # Where MPS is the default entry's, a change of that has already stopped it on all of them.
         serving = context.serving - {node["name"] for node in context.own_nodes if self._has_lost_mps(node)}
-        idle = [name for name in changing if name not in serving]
-        groups = [
-            idle,
-            *rollout.batches(
-                [name for name in changing if name in serving], [], context.settings["gpuready_batch_size"]
-            ),
-        ]
         steps: list[Step[Result]] = []
-        for group in filter(None, groups):
+        for group in sharing.batches(context, changing, serving):
             labels = {name: self._patches[name] for name in group}
             resources = {name: self.resources[name] for name in group if name in self.resources}
             steps += [

@@ -16,8 +16,9 @@ from ....module_utils._core.versions import numbers
 from ....module_utils._host.probe import pci
 from ....module_utils._nvidia.hardware import generation
 from ..._data import at
+from ..context import refusal
 from ..model import Member
-from .context import OperatorContext, refusal
+from .context import OperatorContext
 
 DEFAULT_ENTRY = "devicePlugin.config.default"
 _FIRST_PLUGIN_THAT_NEEDS_DEFAULT, _FIRST_OPERATOR_WITH_THAT_PLUGIN = (0, 18, 2), (26, 3)

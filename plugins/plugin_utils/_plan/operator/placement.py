@@ -6,7 +6,7 @@ from typing import Any
 
 from ....module_utils._kube.node_kinds import OS_LABEL, UNSUPPORTED, is_unsupported
 from ..._data import at, is_within
-from .context import OperatorContext
+from ..context import ClusterContext
 
 WORKER_AFFINITY = "node-feature-discovery.worker.affinity"
 _SELECTORS = ("operator.nodeSelector", *(f"node-feature-discovery.{part}.nodeSelector" for part in ("master", "gc")))
@@ -19,7 +19,7 @@ _AFFINITY = {
 _LINUX = {OS_LABEL: "linux"}
 
 
-def values(context: OperatorContext) -> dict[str, Any]:
+def values(context: ClusterContext) -> dict[str, Any]:
     """A release that lacks them gets them only when there is such a node, since they restart pods."""
     if context.is_openshift or not context.is_ours:
         return {}

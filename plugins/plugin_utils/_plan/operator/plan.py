@@ -10,7 +10,8 @@ from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
 from ....module_utils._core.versions import numbers
 from ..._data import at, nested
-from .. import host
+from .. import host, prerequisites
+from ..context import ClusterChanges, refusal
 from ..model import Member, Observed, Owners
 from ..steps import Effect
 from . import (
@@ -21,17 +22,16 @@ from . import (
     driver_labels,
     driver_specs,
     placement,
-    prerequisites,
     releases,
     stack,
     tolerations,
     user_values,
     validator,
 )
-from .context import ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 from .driver_versions import DriverVersions
 from .installer import Installer
-from .isolation import Isolation
+from .isolation import OperatorIsolation
 from .layouts import Layouts
 from .pools import SWITCH, Pools
 
@@ -56,20 +56,26 @@ def _over_stock(context: OperatorContext, ours: dict[str, Any]) -> dict[str, Any
     }
 
 
+def _prerequisites(context: OperatorContext) -> ClusterChanges:
+    missing = {**prerequisites.for_namespace(context), **prerequisites.runtime_class(context.cluster, context.owners)}
+    findings = [*prerequisites.blind_nfd(context), *prerequisites.no_gpu_node(context)]
+    return ClusterChanges(steps=prerequisites.creating(missing), findings=findings)
+
+
 class OperatorPlan:
     def __init__(self, observed: Observed, cluster: Summary, members: dict[str, Member]) -> None:
         is_openshift = bool(observed.installed.get("openshift"))
         context = self.context = OperatorContext(
             observed, cluster, members, (by_olm if is_openshift else by_helm).version(observed)
         )
-        self.prerequisites, self.air_gap = prerequisites.plan(context), air_gap.plan(context)
+        self.prerequisites, self.air_gap = _prerequisites(context), air_gap.plan(context)
         self.driver_labels, self.layouts = driver_labels.plan(context), Layouts(context)
         self._stack, self._tolerations, pools = stack.plan(context), tolerations.plan(context), Pools(context)
         self._validator, drivers = validator.plan(context), DriverVersions(context, pools)
 
         subjects = (self._stack, self.air_gap, self.layouts.planned, self._validator)
         by_subjects = {path: value for subject in subjects for path, value in subject.values.items()}
-        self._isolation = Isolation(context, by_subjects, host.is_refused)
+        self._isolation = OperatorIsolation(context, by_subjects, host.is_refused)
         by_subjects |= self._isolation.values()
         derived = nested({**by_subjects, **pools.values(), **drivers.values(), **placement.values(context)})
         last = {

@@ -9,8 +9,9 @@ from ....module_utils._core.findings import Finding
 from ....module_utils._host.runtime.model import HANDLER
 from ..._data import is_within, nested
 from .. import ownership
+from ..context import MARK, ClusterChanges, refusal
 from . import platforms
-from .context import MARK, ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 
 
 def _findings(context: OperatorContext, platform: platforms.Platform) -> Iterator[Finding]:

@@ -7,17 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....module_utils._cluster.stages import PCI_LABELS
 from ....module_utils._cluster.summary import Node
 from ....module_utils._host.runtime.model import HANDLER
 from ....module_utils._kube.node_kinds import is_unsupported
 from ....module_utils._nvidia.distributions import EKS
+from ....module_utils._nvidia.labels import INSTANCE_TYPE, is_examined, show_a_gpu
 from ..._data import at
 
-GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-_CLOUDS_LABELS = (GKE_ACCELERATOR, "kubernetes.azure.com/accelerator", "karpenter.k8s.aws/instance-gpu-manufacturer")
-_AWS_WITH_NVIDIA = re.compile(r"(?!g4ad)(p|gr?)[0-9][\w-]*\.\w*(large|metal)")
 _AWS_WITHOUT_GPU = re.compile(r"[cimrt][0-9][\w-]*\.")  # any other family may be a new one with GPUs
 _AZURE_WITH_GPU = "standard_n"  # whether or not the Node has the accelerator's label
 _AKS_CLUSTER, _AKS_HANDLER = "kubernetes.azure.com/cluster", "nvidia-container-runtime"
@@ -116,18 +112,9 @@ def of(node: Node, *, has_driver: bool = False) -> Platform | None:
     )
 
 
-def is_examined(node: Node) -> bool:
-    """By Node Feature Discovery."""
-    return any(name.startswith("feature.node.kubernetes.io/") for name in node["labels"])
-
-
 def shows_a_gpu(node: Node) -> bool:
-    """One that the operator can serve. Before NFD has run, only a cloud's labels tell."""
-    labels = node["labels"]
-    by_label = any(labels.get(name) == "true" for name in (*PCI_LABELS, "nvidia.com/gpu.present"))
-    by_cloud = any(labels.get(name, "").startswith("nvidia") for name in _CLOUDS_LABELS)
-    by_type = bool(_AWS_WITH_NVIDIA.match(labels.get(INSTANCE_TYPE, "")))
-    return (node["has_gpu"] or by_label or by_cloud or by_type) and not is_unsupported(labels)
+    """One that the operator can serve."""
+    return (node["has_gpu"] or show_a_gpu(node["labels"])) and not is_unsupported(node["labels"])
 
 
 def shows_no_gpu(node: Node) -> bool:
@@ -135,5 +122,7 @@ def shows_no_gpu(node: Node) -> bool:
     is_aws = node["distribution"] == EKS.name or node["os_image"].startswith(("Amazon Linux", "Bottlerocket"))
     is_plain_ec2 = is_aws and _AWS_WITHOUT_GPU.match(node["labels"].get(INSTANCE_TYPE, ""))
     is_plain_aks = _is_aks(node) and not node["labels"].get(INSTANCE_TYPE, "").lower().startswith(_AZURE_WITH_GPU)
-    is_told = is_examined(node) or is_gke(node) or is_plain_aks or is_plain_ec2 or is_unsupported(node["labels"])
+    is_told = (
+        is_examined(node["labels"]) or is_gke(node) or is_plain_aks or is_plain_ec2 or is_unsupported(node["labels"])
+    )
     return bool(is_told) and not shows_a_gpu(node)

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ....module_utils._cluster.stages import PCI_LABELS
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
 from ....module_utils._kube.objects import Object, taint_text, untolerated
+from ....module_utils._nvidia.labels import PCI_LABELS, PRESENT, is_examined
 from .. import ownership
+from ..context import refusal
 from . import driver_labels, tolerations
-from .context import OperatorContext, refusal
-from .platforms import is_examined
+from .context import OperatorContext
 
 _ALWAYS_TOLERATED = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
 
 
 def _coming_labels(context: OperatorContext, node: Node) -> dict[str, str]:
-    labels = {ownership.DEPLOY_DRIVER: "true", PCI_LABELS[0]: "true", **node["labels"], driver_labels.PRESENT: "true"}
+    labels = {ownership.DEPLOY_DRIVER: "true", PCI_LABELS[0]: "true", **node["labels"], PRESENT: "true"}
     if member := context.members.get(node["name"]):
         labels[ownership.DEPLOY_DRIVER] = str(context.node_owners[node["name"]].operator_has_driver).lower()
         machine = member.snapshot and member.snapshot["machine"]
@@ -55,7 +55,7 @@ def _can_be_told(context: OperatorContext, specs: dict[str, Object]) -> bool:
     )
     if not context.existing and not has_seen_all:
         return False
-    return all(map(is_examined, context.nodes)) or not any(
+    return all(is_examined(node["labels"]) for node in context.nodes) or not any(
         key.startswith("feature.node.kubernetes.io/") for key in selected
     )
 

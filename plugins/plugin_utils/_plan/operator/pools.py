@@ -14,9 +14,10 @@ from ....module_utils._kube.objects import Object
 from ....module_utils._operator.changes import ApplyDrivers
 from ....module_utils._operator.olm import GPU_OPERATOR
 from ..._data import at
-from .. import ownership
-from . import applied, driver_specs, policy_values, pool_checks, releases
-from .context import DISRUPT, ROLL, ClusterChanges, OperatorContext, deferred, is_managed, refusal
+from .. import applied, ownership
+from ..context import DISRUPT, ROLL, ClusterChanges, deferred, is_managed, refusal
+from . import driver_specs, policy_values, pool_checks, releases
+from .context import OperatorContext
 
 SWITCH, _DEFAULT_SWITCH = "driver.nvidiaDriverCRD.enabled", "driver.nvidiaDriverCRD.deployDefaultCR"
 _CHARTS_OWN, _OURS = "default", "gpuready"

@@ -10,8 +10,9 @@ from ....module_utils._core.codes import Code
 from ....module_utils._kube.objects import Object
 from ..._data import at, deep_merge, nested
 from .. import repositories
+from ..context import ClusterChanges, refusal
 from . import keys
-from .context import ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 
 _SECRET, _SECRET_ENV, _ENV = "gpuready-proxy", "driver.secretEnv", "driver.env"
 _ALLOW_EXPOSED: Final = "gpu_operator_allow_exposed_proxy_password"

@@ -14,8 +14,9 @@ from ....module_utils._operator.repair import (
     is_mid_upgrade,
 )
 from ..._data import at
+from ..context import ClusterChanges
 from . import config_source
-from .context import ClusterChanges, OperatorContext
+from .context import OperatorContext
 
 
 def _against_recreating(context: OperatorContext) -> str | None:

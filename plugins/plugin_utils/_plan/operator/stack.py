@@ -10,9 +10,11 @@ from ....module_utils._core.findings import Finding, warning
 from ....module_utils._core.versions import numbers
 from ....module_utils._nvidia.distributions import K0S
 from ....module_utils._nvidia.isolation import ACCEPTS_MOUNTS, ACCEPTS_VARIABLE, STRATEGY, variable
+from ....module_utils._nvidia.labels import GKE_ACCELERATOR
 from ..._data import at
-from . import config_source, platform_values, platforms, toolkit_env
-from .context import ClusterChanges, OperatorContext, refusal
+from ..context import ClusterChanges, refusal
+from . import config_source, platform_values, toolkit_env
+from .context import OperatorContext
 from .files import merged
 
 _FROM_FILE = {"name": toolkit_env.SOURCE, "value": "file"}
@@ -130,17 +132,15 @@ def _toolkit_findings(context: OperatorContext, needs: list[toolkit_env.Needs]) 
 
 
 def _other_plugins(context: OperatorContext) -> Iterator[Finding]:
-    if offering := [node["name"] for node in context.nodes if node["resources"]]:
-        cause = (
-            "Some device plugin offers GPUs already, and the operator's would take its place under the running pods."
-        )
+    if offering := [node["name"] for node in context.nodes if node["resources"] or node["suppliers"]]:
+        cause = "A device plugin or a DRA driver serves these nodes already, and the operator's would take its place under the running pods."
         remedy = "Remove that plugin first, or keep it and give the value devicePlugin.enabled: false."
         yield refusal(Code.DEVICE_PLUGIN_CONFLICT, cause, remedy, offering)
     off = "gke-no-default-nvidia-gpu-device-plugin"
     if unlabelled := [
         node["name"]
         for node in context.nodes
-        if platforms.GKE_ACCELERATOR in node["labels"] and node["labels"].get(off) != "true"
+        if GKE_ACCELERATOR in node["labels"] and node["labels"].get(off) != "true"
     ]:
         cause = "GKE runs its own device plugin on these nodes."
         yield refusal(Code.DEVICE_PLUGIN_CONFLICT, cause, f"Give their node pool the label {off}=true.", unlabelled)

@@ -9,7 +9,7 @@ from ....module_utils._cluster.summary import Node
 from ....module_utils._kube.node_kinds import is_unsupported
 from ....module_utils._kube.objects import Object, untolerated
 from ..._data import at
-from .context import ClusterChanges, OperatorContext
+from ..context import ClusterChanges, ClusterContext
 
 OPERANDS = "daemonsets.tolerations"
 _NFD = "node-feature-discovery"
@@ -22,7 +22,7 @@ _CHARTS_OWN = {OPERANDS: [_GPU], f"{_NFD}.worker.tolerations": [_CONTROL_PLANE, 
 _DEPLOYMENTS = ("operator.tolerations", f"{_NFD}.master.tolerations", f"{_NFD}.gc.tolerations")
 # Those of a node that is starting or leaving.
 _PASSING = re.compile(
-    r"node\.(cloudprovider\.)?kubernetes\.io/|not-ready$|uninitialized$|ClusterAutoscaler$|karpenter\.sh/"
+    r"node\.(cloudprovider\.)?kubernetes\.io/|not-ready$|uninitialized$|ClusterAutoscaler$|karpenter\.sh/|^gpuready\."
 )
 
 
@@ -30,23 +30,23 @@ def lasting(node: Node) -> list[Object]:
     return [taint for taint in node["taints"] if not _PASSING.search(taint["key"])]
 
 
-def keeps_off(context: OperatorContext, node: Node) -> bool:
+def keeps_off(context: ClusterContext, node: Node) -> bool:
     return node["stage"] != "ready" and bool(untolerated(lasting(node), at(context.policy, OPERANDS, default=[])))
 
 
-def _covering(base: list[Object], taints: list[Object]) -> list[Object]:
+def covering(base: list[Object], taints: list[Object]) -> list[Object]:
     missing = sorted({(taint["key"], taint["effect"]) for taint in untolerated(taints, base)})
     return [*base, *({"key": key, "operator": "Exists", "effect": effect} for key, effect in missing)]
 
 
-def _accepted(context: OperatorContext) -> dict[str, Any] | None:
+def _accepted(context: ClusterContext) -> dict[str, Any] | None:
     """The values whose lists are carried on. Not those of a failed revision, as a list may be why it failed."""
     if not context.existing:
         return None
     return context.release["deployed_values"] if context.release and context.is_ours else context.stored
 
 
-def _wanted(context: OperatorContext, path: str) -> list[Object] | None:
+def _wanted(context: ClusterContext, path: str) -> list[Object] | None:
     """None where the list is to stay as it is."""
     asked, stored = at(context.asked, path), at(context.stored, path)
     in_force = _CHARTS_OWN[path] if stored is None else stored
@@ -62,21 +62,21 @@ def _wanted(context: OperatorContext, path: str) -> list[Object] | None:
         if context.existing and not untolerated([taint], in_force)
     ]
     if asked is not None:
-        return _covering(asked, taints)
+        return covering(asked, taints)
     if (accepted := _accepted(context)) is None:
-        return _covering([_ANY_NO_SCHEDULE], taints)
+        return covering([_ANY_NO_SCHEDULE], taints)
     if (kept := at(accepted, path)) is not None:
-        return _covering(kept, taints)
-    return _covering(_CHARTS_OWN[path], taints) if untolerated(taints, _CHARTS_OWN[path]) else None
+        return covering(kept, taints)
+    return covering(_CHARTS_OWN[path], taints) if untolerated(taints, _CHARTS_OWN[path]) else None
 
 
-def _for_deployments(context: OperatorContext) -> dict[str, Any]:
+def _for_deployments(context: ClusterContext) -> dict[str, Any]:
     """They run anywhere, unless every node is tainted."""
     taints = [taint for node in context.nodes for taint in lasting(node)]
     if (accepted := _accepted(context)) is not None:
         kept = {path: tolerations for path in _DEPLOYMENTS if (tolerations := at(accepted, path))}
         return {
-            path: _covering(
+            path: covering(
                 at(context.asked, path, default=tolerations),
                 [taint for taint in taints if not untolerated([taint], tolerations)],
             )
@@ -85,10 +85,10 @@ def _for_deployments(context: OperatorContext) -> dict[str, Any]:
     usable = (node for node in context.cluster["nodes"] if not is_unsupported(node["labels"]))
     if any(not untolerated(lasting(node), []) for node in usable):
         return {}
-    return {path: _covering(at(context.asked, path, default=[_CONTROL_PLANE]), taints) for path in _DEPLOYMENTS}
+    return {path: covering(at(context.asked, path, default=[_CONTROL_PLANE]), taints) for path in _DEPLOYMENTS}
 
 
-def plan(context: OperatorContext) -> ClusterChanges:
+def plan(context: ClusterContext) -> ClusterChanges:
     """These values hold the user's own lists, so they are merged over them."""
     has_nfd = at(
         context.asked,

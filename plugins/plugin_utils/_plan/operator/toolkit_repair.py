@@ -8,8 +8,9 @@ from ....module_utils._core.codes import Code
 from ....module_utils._host.rules import runtime as diagnosis
 from ....module_utils._operator.toolkit import RestartToolkit
 from ..._data import at
+from ..context import ClusterChanges, refusal
 from . import config_source
-from .context import ClusterChanges, OperatorContext, refusal
+from .context import OperatorContext
 
 
 def _has_lost_program(context: OperatorContext, node: Node) -> bool:

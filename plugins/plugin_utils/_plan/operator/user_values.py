@@ -9,8 +9,9 @@ from typing import Any
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
 from ..._data import at, leaves
+from ..context import MARK, ClusterContext, refusal
 from . import keys
-from .context import MARK, OperatorContext, refusal
+from .context import OperatorContext
 from .files import is_env
 
 # Path: the value that harms, and how.
@@ -19,7 +20,10 @@ _HARMFUL = {
         False,
         "Helm would delete the ClusterPolicy, or never make one, and with it every operand.",
     ),
-    "gpuCluster.deployCR": (True, "A GPUCluster hands out GPUs by DRA, which can't stand beside a ClusterPolicy."),
+    "gpuCluster.deployCR": (
+        True,
+        "A GPUCluster can't stand beside a ClusterPolicy; `gpuready_delivery: dra` makes one.",
+    ),
 }
 
 
@@ -72,6 +76,9 @@ def _harmful(context: OperatorContext) -> Iterator[Finding]:
     if at(context.asked, "cdi.nriPluginEnabled") and not (context.owners.cdi and context.owners.toolkit == "operator"):
         cause = "cdi.nriPluginEnabled removes the RuntimeClasses, and works only with CDI and the operator's toolkit."
         yield refusal(Code.VALUE_HARMFUL, cause, "Remove that value.")
+
+
+def of_nfd(context: ClusterContext) -> Iterator[Finding]:
     nfd = at(context.asked, "nfd.enabled")
     has_own = context.release and at(context.stored, "nfd.enabled", default=True)
     if (
@@ -100,4 +107,4 @@ def _harmful(context: OperatorContext) -> Iterator[Finding]:
 
 def findings(context: OperatorContext) -> list[Finding]:
     unmarked = {name: value for name, value in context.asked.items() if name != MARK}
-    return [*_harmful(context), *keys.findings(unmarked, context.version)]
+    return [*_harmful(context), *of_nfd(context), *keys.findings(unmarked, context.version)]

@@ -6,7 +6,8 @@ from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import names, warning
 from ..._data import at
-from .context import ClusterChanges, OperatorContext
+from ..context import ClusterChanges
+from .context import OperatorContext
 from .releases import Span
 
 ENV = "validator.cuda.env"

@@ -8,12 +8,13 @@ from ....module_utils._cluster.summary import Summary
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding, finding
 from ....module_utils._kube.steps import Result, Step
-from ....module_utils._rollout.nodes import OPERANDS
+from ....module_utils._nvidia.labels import OPERANDS
 from ....module_utils._rollout.removal import RemoveOperands, RemoveOperator, RemoveTraces
 from ....module_utils._rollout.traces import Traces
 from ..._data import at
+from .. import delivery_choice
+from ..context import is_our_install
 from ..model import Observed
-from ..operator.context import has_our_operator
 from ..operator.platforms import shows_a_gpu
 
 
@@ -33,8 +34,9 @@ class Remover:
         self._is_whole = not self._others and not (observed.scope.has_limit and observed.scope.is_partial)
         # Under OLM the ClusterPolicy is made last.
         is_subscribed = not cluster["operator"] and any("/subscriptions/" in path for path in traces["objects"])
-        self.is_ours = bool(has_our_operator(observed) or is_subscribed or traces["record"])
-        self._stays = not (self.is_ours and self._is_whole) and bool(cluster["operator"] or observed.release)
+        self.is_ours = bool(is_our_install(observed) or is_subscribed or traces["record"])
+        self._stays = not (self.is_ours and self._is_whole) and bool(cluster["delivery"] or observed.release)
+        self._is_plugin = delivery_choice.chosen(observed) == "device-plugin"
 
     def leaving(self, changing: set[str]) -> list[str]:
         """The nodes that stop offering GPUs. Someone else's operator keeps those that we never changed."""
@@ -46,8 +48,9 @@ class Remover:
         return RemoveOperator(
             namespace=record["namespace"] if record else self._observed.installed["namespace"],
             had_nfd=record["had_nfd"] if record else bool(had_nfd),
-            release=release["name"] if release else None,
+            release=release["name"] if release else at(record, "release"),
             timeout=self._timeout,
+            what="device plugin" if self._is_plugin else "GPU Operator",
         )
 
     def plan(self, changing: set[str]) -> ClusterRemoval:
@@ -56,10 +59,12 @@ class Remover:
         served = [
             name
             for name in self.leaving(changing)
-            if name in changing or known[name]["labels"].get(OPERANDS) != "false"
+            if name in changing or known[name]["labels"].get(OPERANDS) != "false" or known[name]["suppliers"]
         ]
-        if served and (self._cluster["operator"] or self.is_ours):
-            planned.before_hosts, planned.nodes = [RemoveOperands(served, self._timeout)], served
+        has_slices = bool(self._cluster["gpu_cluster"])
+        if served and (self._cluster["operator"] or has_slices or self.is_ours):
+            namespace = self._observed.installed["namespace"] if self._is_plugin and self._observed.release else None
+            planned.before_hosts, planned.nodes = [RemoveOperands(served, self._timeout, has_slices, namespace)], served
         if removes_operator:
             planned.before_hosts.append(self._removal())
         clears_all = self._is_whole and not self._stays
@@ -77,9 +82,16 @@ class Remover:
     def findings(self) -> list[Finding]:
         if not self._stays:
             return []
+        what = (
+            "device plugin"
+            if self._is_plugin
+            else "operator"
+            if self._cluster["operator"] or self._observed.release
+            else "DRA driver"
+        )
         cause, remedy = (
-            ("The operator stays, since this run leaves out some hosts.", "To remove it, run on the whole inventory.")
+            (f"The {what} stays, since this run leaves out some hosts.", "To remove it, run on the whole inventory.")
             if self.is_ours
-            else ("The operator stays, since the collection didn't install it.", "Remove it as it was installed.")
+            else (f"The {what} stays, since the collection didn't install it.", "Remove it as it was installed.")
         )
         return [finding("info", Code.OPERATOR_KEPT, "cluster", cause=cause, remedy=remedy, evidence=self._others[:10])]

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypedDict
 
-from ....module_utils._cluster.rules import gpu_cluster
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Failure, Finding, error, errors
 from ....module_utils._host.rules.rollout import unfinished
 from ....module_utils._host.runtime.model import HANDLER
 from ....module_utils._rollout.traces import Traces
 from ..._data import at
-from .. import fleet
+from .. import delivery_choice, fleet
 from ..membership import nodes_of, with_nodes_for_hosts
 from ..model import Member, Observed
 from . import cluster, host
@@ -57,14 +56,15 @@ def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
     findings = list(observed.findings)
     if known and not placed and not observed.scope.is_cluster_only:
         findings.append(fleet.wrong_cluster(observed))
-    if name := at(observed.cluster, "gpu_cluster"):
-        findings.append(gpu_cluster.refusal(name))
+    findings += delivery_choice.conflicts(observed)
     remover = (
         cluster.Remover(observed, observed.cluster, traces, list(nodes.values()))
         if observed.cluster and traces
         else None
     )
-    runtime_class = at(observed.cluster, "operator.runtime_class", default=HANDLER)
+    runtime_class = (
+        at(observed.cluster, "operator.runtime_class") or at(observed.cluster, "delivery.runtime_class") or HANDLER
+    )
     handler = at(observed.cluster, "runtime_classes", default={}).get(runtime_class, HANDLER)
 
     hosts = {member.name: host.nothing() for member in observed.members}

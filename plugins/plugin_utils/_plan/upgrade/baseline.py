@@ -8,7 +8,8 @@ from typing import cast
 from ....module_utils._cluster.summary import Node, Summary
 from ....module_utils._core.codes import Code
 from ....module_utils._host.probe.snapshot import Host
-from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
+from ....module_utils._nvidia.labels import DRIVER, TOOLKIT
+from ..._data import at
 from ..model import UPGRADE, Member, Observed, Owners
 from ..ownership import OPTED_OUT
 from ..settings import overridden
@@ -67,12 +68,13 @@ def baseline(observed: Observed) -> Observed:
     cluster = observed.cluster and cast(
         Summary, {**observed.cluster, "nodes": list(map(_as_before, observed.cluster["nodes"]))}
     )
+    # Only under a ClusterPolicy can an upgrade change an owner. Elsewhere the ordinary plan refuses that by name.
+    has_other_delivery = at(observed.cluster, "delivery.name") in ("device-plugin", "dra")
+    hidden = {"nvidia_container_toolkit_version": None} if has_other_delivery else WITHOUT_MOVES
     return replace(
         observed,
-        members=[
-            replace(in_hand(member), settings=overridden(member.settings, WITHOUT_MOVES)) for member in observed.members
-        ],
-        settings=overridden(observed.settings, WITHOUT_MOVES),
+        members=[replace(in_hand(member), settings=overridden(member.settings, hidden)) for member in observed.members],
+        settings=overridden(observed.settings, hidden),
         cluster=cluster,
         scope=replace(observed.scope, parts=("operator", UPGRADE), is_upgrade=True),
         new_owners=_new_owners(observed),

@@ -14,7 +14,8 @@ from ....module_utils._host.probe.journal import Before
 from ....module_utils._host.probe.snapshot import Host
 from ....module_utils._host.rules.rollout import in_use
 from ....module_utils._host.rules.runtime import CONSENT
-from ....module_utils._rollout.nodes import DRIVER, TOOLKIT, NodeMove
+from ....module_utils._nvidia.labels import DRIVER, TOOLKIT
+from ....module_utils._rollout.nodes import NodeMove
 from .. import repositories, toolkit
 from ..driver import recipes, repair, startup
 from ..driver.choice import choose, desired_driver
@@ -196,6 +197,8 @@ class Mover:
             else {
                 "node": on_node["node"],
                 "namespace": on_node["namespace"],
+                "is_served": on_node["is_served"],
+                "has_slices": on_node["has_slices"],
                 "timeout": on_node["timeout"],
                 "ready_timeout": on_node["ready_timeout"],
                 "labels": labels,

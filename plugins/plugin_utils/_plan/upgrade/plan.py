@@ -6,21 +6,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypedDict
 
+from ....module_utils._cluster import slices
 from ....module_utils._cluster.summary import Node
 from ....module_utils._cluster.workloads import losses
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Failure, Finding, error, errors, warning
 from ....module_utils._kube.manifests import LabelNodes
 from ....module_utils._kube.steps import Result, Step
+from ....module_utils._nvidia.labels import DRIVER, TOOLKIT
 from ....module_utils._operator.repair import is_mid_upgrade
-from ....module_utils._rollout.nodes import DRIVER, TOOLKIT
 from ..._data import at
 from .. import fleet
+from ..context import refusal
 from ..driver import repair
 from ..driver.choice import desired_driver
 from ..model import HostPlan, Member, Observed, Owners, Plan
 from ..operator import config_source
-from ..operator.context import refusal
 from .baseline import baseline, wanted_toolkit
 from .move import Move, Mover
 
@@ -35,7 +36,7 @@ _OF_A_HOST_THAT_MOVES = (
 
 OPERATOR_ABSENT = refusal(
     Code.OPERATOR_ABSENT,
-    "The cluster has no GPU Operator to upgrade, or to prove its nodes.",
+    "The cluster has no GPU Operator, device plugin or DRA driver to prove its nodes.",
     "Run gpuready.nvidia.site.",
 )
 
@@ -52,7 +53,7 @@ class UpgradePlan(TypedDict):
 class _Planner:
     def __init__(self, observed: Observed, base: Plan, rollout: str) -> None:
         self._observed, self._base, self._rollout = observed, base, rollout
-        self._existing = at(observed.cluster, "operator")
+        self._existing, self._delivery = at(observed.cluster, "operator"), at(observed.cluster, "delivery.name")
         self._nodes: dict[str, Node] = {node["name"]: node for node in at(observed.cluster, "nodes", default=[])}
         self._wanted_toolkit = wanted_toolkit(observed)
         self._errors: dict[str, list[Finding]] = {}
@@ -63,6 +64,8 @@ class _Planner:
         usual = Owners(**planned["owners"])
         if node and node["upgrade"]:
             return replace(usual, **node["upgrade"]["owners"])
+        if node and self._delivery and not self._existing:
+            return usual
         has_operators_toolkit = node and at(self._existing, "toolkit") and node["labels"].get(TOOLKIT) != "false"
         has_operators_driver = at(member.snapshot, "driver.origin") == "operator"
         return replace(
@@ -77,6 +80,12 @@ class _Planner:
             cause = "The operator's driver needs the operator's toolkit, in a cluster that this run sees."
             remedy = "Set gpuready_driver_owner to host for this host, or gpuready_toolkit_owner to operator."
             raise Failure(error(Code.OWNER_CONFLICT, member.name, cause=cause, remedy=remedy))
+        if node and self._delivery == "dra" and (has_driver, toolkit) != (old.operator_has_driver, old.toolkit):
+            cause, remedy = (
+                "Under DRA an upgrade changes no owner.",
+                "Leave gpuready_driver_owner and gpuready_toolkit_owner at auto.",
+            )
+            raise Failure(error(Code.SETTING_UNSUPPORTED, member.name, cause=cause, remedy=remedy))
         return replace(old, toolkit="operator" if toolkit == "operator" else "host", operator_has_driver=has_driver)
 
     def _obstacles(self, member: Member, node: Node | None) -> Iterator[Finding]:
@@ -140,6 +149,8 @@ class _Planner:
         return {
             "node": node["name"],
             "namespace": at(self._existing, "namespace"),
+            "is_served": bool(self._delivery),
+            "has_slices": self._delivery == "dra" or not set(slices.CLASSES).isdisjoint(node["resources"]),
             "timeout": settings["gpu_upgrade_eviction_timeout"],
             "ready_timeout": settings["gpu_operator_timeout"],
             "has_mig_layout": node["labels"].get("nvidia.com/mig.config", "all-disabled") != "all-disabled",
@@ -172,7 +183,7 @@ def _ignored_version(member: Member, move: Move | None) -> Iterator[Finding]:
 
 def lacks_operator(observed: Observed, base: Plan) -> bool:
     has_nodes = base["cluster"] or any(host_plan["node"] for host_plan in base["hosts"].values())
-    return bool(has_nodes) and not at(observed.cluster, "operator")
+    return bool(has_nodes) and not at(observed.cluster, "delivery")
 
 
 def plan(observed: Observed, base: Plan, rollout: str) -> UpgradePlan:

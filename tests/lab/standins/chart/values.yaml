@@ -1,6 +1,10 @@
 ---
 operator: {repository: nvcr.io/nvidia, image: gpu-operator, runtimeClass: nvidia}
 validator: {repository: nvcr.io/nvidia, image: gpu-operator}
+clusterPolicy: {deployCR: true}
+gpuCluster: {deployCR: false}
+draDriver: {repository: nvcr.io/nvidia, image: dra-driver-nvidia-gpu, version: v0.5.0}
+hostPaths: {driverInstallDir: /run/nvidia/driver}
 cdi: {enabled: true}
 nfd: {enabled: true}
 mig: {strategy: single}

@@ -5,9 +5,10 @@ device nodes, and a variable or mounts that only the nvidia runtime acts on.
 """
 
 import contextlib
-import json
 import os
 import re
+import shutil
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,39 +18,12 @@ import gpus
 import grpc
 import plugin_config
 from idle import stay_healthy
+from protobuf import field
 
 SOCKETS = Path("/var/lib/kubelet/device-plugins")
 KIND = "k8s.device-plugin.nvidia.com/gpu"
 REQUESTS = "/var/run/nvidia-container-devices"
-STRATEGIES = set(os.environ["DEVICE_LIST_STRATEGY"].split(","))
-
-
-def field(number, content):
-    """One length-delimited protobuf field, the only kind in these messages."""
-    content = content.encode() if isinstance(content, str) else content
-    length = [len(content)] if len(content) < 128 else [len(content) & 127 | 128, len(content) >> 7]
-    return bytes([number << 3 | 2, *length]) + content
-
-
-def write_cdi_spec(devices):
-    hook = os.environ.get("NVIDIA_CDI_HOOK_PATH", "/usr/bin/nvidia-ctk")
-    root = "" if os.path.lexists("/host/usr/bin/nvidia-smi") else "/run/nvidia/driver"
-    files = ["/usr/bin/nvidia-smi", f"/usr/lib/{os.uname().machine}-linux-gnu/libnvidia-ml.so.1"]
-    spec = {
-        "cdiVersion": "0.5.0",
-        "kind": KIND,
-        "devices": [
-            {"name": device.uuid, "containerEdits": {"deviceNodes": [{"path": path} for path in device.nodes]}}
-            for device in devices
-        ],
-        "containerEdits": {
-            "env": ["NVIDIA_VISIBLE_DEVICES=void"],
-            "deviceNodes": [{"path": "/dev/nvidiactl"}],
-            "mounts": [{"hostPath": root + path, "containerPath": path, "options": ["ro", "bind"]} for path in files],
-            "hooks": [{"hookName": "createContainer", "path": hook, "args": ["nvidia-ctk", "hook", "update-ldcache"]}],
-        },
-    }
-    Path("/var/run/cdi/k8s.device-plugin.nvidia.com-gpu.json").write_text(json.dumps(spec))
+STRATEGIES = set(os.environ.get("DEVICE_LIST_STRATEGY", "envvar").split(","))
 
 
 def allocate(request, _context):
@@ -102,7 +76,7 @@ def has_new_entry(entry):
 def serve():
     entry = plugin_config.chosen_entry()
     config = plugin_config.read(entry)
-    offers = plugin_config.offers(config, DEVICES, os.environ["MIG_STRATEGY"])
+    offers = plugin_config.offers(config, DEVICES, os.environ.get("MIG_STRATEGY", "none"))
     if plugin_config.sharing(config)[0] == "mps" and entry != os.environ["DEFAULT_CONFIG"]:
         # The real MPS daemon starts on the default entry, and its sidecar never gets it off that.
         print("Failed to start plugin: error waiting for MPS daemon: error checking MPS daemon health")
@@ -120,9 +94,17 @@ def serve():
 stay_healthy()
 if unknown := STRATEGIES - {"envvar", "volume-mounts", "cdi-annotations", "cdi-cri"}:
     sys.exit(f"invalid --device-list-strategy option: invalid strategy: {unknown.pop()}")
+if not shutil.which("nvidia-smi"):
+    print("Incompatible strategy detected auto")
+    if os.environ.get("FAIL_ON_INIT_ERROR") != "false":
+        sys.exit("error starting plugins: invalid device discovery strategy")
+    print("No devices found. Waiting indefinitely.")
+    signal.pause()
 DEVICES = gpus.find()
+if not Path("/run/nvidia/validations").exists():
+    gpus.hold(DEVICES, "nvidia-device-plugin")  # under the operator, tests switch "in use" on themselves
 if "cdi-cri" in STRATEGIES:
-    write_cdi_spec(DEVICES)
+    gpus.write_cdi_spec(KIND, DEVICES, os.environ.get("NVIDIA_CDI_HOOK_PATH", "/usr/bin/nvidia-ctk"))
 try:
     while True:
         serve()

@@ -1,15 +1,17 @@
-"""Stand-in for the GPU Operator: labels GPU nodes, and keeps a ClusterPolicy's objects in place."""
+"""Stand-in for the GPU Operator: labels GPU nodes, and keeps a ClusterPolicy's or a GPUCluster's objects in place."""
 
 import os
 import time
 
 import api
+import dra_manifests
 import manifests
 import upgrades
 from idle import stay_healthy
 
 NAMESPACE = os.environ["OPERATOR_NAMESPACE"]
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
+GPU_CLUSTERS = "/apis/nvidia.com/v1alpha1/gpuclusters"
 DAEMONSETS = f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets"
 DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
 OWNER = "nvidia.com/gpu-operator.driver.owner"
@@ -46,7 +48,8 @@ def report(policy, state, reason):
         condition |= {"message": "", "lastTransitionTime": policy["metadata"]["creationTimestamp"]}
     status = {"state": state, "namespace": NAMESPACE, "conditions": conditions}
     if status != policy.get("status"):
-        api.patch(f"{POLICIES}/{policy['metadata']['name']}/status", {"status": status})
+        folder = POLICIES if policy["kind"] == "ClusterPolicy" else GPU_CLUSTERS
+        api.patch(f"{folder}/{policy['metadata']['name']}/status", {"status": status})
 
 
 def relabel(node, labels):
@@ -113,11 +116,37 @@ def reconcile(policy):
     report(policy, *manifests.status(nodes, existing))
 
 
+def reconcile_gpu_cluster(resource):
+    """Its finalizer takes the validator away first, whose pods can't end without the DRA driver."""
+    path, dra = f"{GPU_CLUSTERS}/{resource['metadata']['name']}", "/apis/resource.k8s.io/v1"
+    if resource["metadata"].get("deletionTimestamp"):
+        if any(each["metadata"]["name"] == "nvidia-dra-validator" for each in api.get(DAEMONSETS)["items"]):
+            api.delete(f"{DAEMONSETS}/nvidia-dra-validator", "Foreground")
+        else:
+            api.patch(path, {"metadata": {"finalizers": None}})
+        return
+    if not resource["metadata"].get("finalizers"):
+        api.patch(
+            f"/api/v1/namespaces/{NAMESPACE}", {"metadata": {"labels": {"resource.kubernetes.io/admin-access": "true"}}}
+        )
+        api.patch(path, {"metadata": {"finalizers": ["gpucluster.nvidia.com/dra-resourceclaim"]}})
+    for node in api.get("/api/v1/nodes")["items"]:
+        relabel(node, dra_manifests.node_labels(node["metadata"]["labels"]))
+    keep(f"{dra}/deviceclasses", [dra_manifests.DEVICE_CLASS], resource)
+    keep(f"{dra}/namespaces/{NAMESPACE}/resourceclaimtemplates", [dra_manifests.CLAIM_TEMPLATE], resource)
+    existing = keep(DAEMONSETS, dra_manifests.daemonsets(resource["spec"]), resource)
+    is_waiting = any(each.get("status", {}).get("numberUnavailable") for each in existing)
+    report(resource, *(("notReady", "OperandNotReady") if is_waiting else ("ready", "Reconciled")))
+
+
 stay_healthy()
 while True:
     try:
-        for cluster_policy in api.get(POLICIES)["items"][:1]:
-            reconcile(cluster_policy)
+        if policies := api.get(POLICIES)["items"]:
+            reconcile(policies[0])
+        elif os.environ.get("WATCHES_GPU_CLUSTERS") == "true":
+            for gpu_cluster in api.get(GPU_CLUSTERS)["items"][:1]:
+                reconcile_gpu_cluster(gpu_cluster)
     except OSError as error:
         print(f"Reconciler error: {error}")
     time.sleep(0.5)

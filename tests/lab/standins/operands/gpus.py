@@ -1,5 +1,7 @@
 """The GPUs and MIG devices that an operand sees, as nvidia-smi lists them."""
 
+import json
+import os
 import re
 import subprocess
 import sys
@@ -39,10 +41,41 @@ def smi(*arguments):
         sys.exit("could not load NVML library: libnvidia-ml.so.1: cannot open shared object file")
 
 
-def find():
+def find(listing=None):
     """The whole GPUs, and the MIG devices of the others."""
     listed = [
-        Device(uuid, profile) for profile, uuid in re.findall(r"(?:MIG (\S+) +Device.*)?\(UUID: (.*)\)", smi("-L"))
+        Device(uuid, profile)
+        for profile, uuid in re.findall(r"(?:MIG (\S+) +Device.*)?\(UUID: (.*)\)", listing or smi("-L"))
     ]
     divided = {device.minor for device in listed if device.profile}
     return [device for device in listed if device.profile or device.minor not in divided]
+
+
+def hold(devices, program):
+    """As NVML does, which keeps the driver from being unloaded."""
+    Path("/proc/self/comm").write_text(program[:15])
+    return [os.open(f"/dev/nvidia{device.minor}", os.O_PATH) for device in devices]
+
+
+def write_cdi_spec(kind, devices, hook):
+    root = (
+        ""
+        if any(os.path.lexists(f"{host}/usr/bin/nvidia-smi") for host in ("/host", "/driver-root"))
+        else "/run/nvidia/driver"
+    )
+    files = ["/usr/bin/nvidia-smi", f"/usr/lib/{os.uname().machine}-linux-gnu/libnvidia-ml.so.1"]
+    spec = {
+        "cdiVersion": "0.5.0",
+        "kind": kind,
+        "devices": [
+            {"name": device.uuid, "containerEdits": {"deviceNodes": [{"path": path} for path in device.nodes]}}
+            for device in devices
+        ],
+        "containerEdits": {
+            "env": ["NVIDIA_VISIBLE_DEVICES=void"],
+            "deviceNodes": [{"path": "/dev/nvidiactl"}],
+            "mounts": [{"hostPath": root + path, "containerPath": path, "options": ["ro", "bind"]} for path in files],
+            "hooks": [{"hookName": "createContainer", "path": hook, "args": ["nvidia-ctk", "hook", "update-ldcache"]}],
+        },
+    }
+    Path(f"/var/run/cdi/{kind.replace('/', '-')}.json").write_text(json.dumps(spec))

@@ -21,7 +21,7 @@ AWAIT_TOOLKIT = "until [ -f /run/nvidia/validations/toolkit-ready ]; do sleep .2
 STAY = "trap 'exit 0' TERM; sleep 2147483647 & wait"
 
 
-def _container(name, component, script, suffix="", **env):
+def container(name, component, script, suffix="", **env):
     has_image = component.get("repository")
     variables = [{"name": key, "value": value} for key, value in env.items()]
     return {
@@ -36,7 +36,7 @@ def _container(name, component, script, suffix="", **env):
     }
 
 
-def _daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy="RollingUpdate"):
+def daemonset(spec, name, selector, init, main, *, runtime_class=True, strategy="RollingUpdate"):
     labels = {"app": name, **spec["daemonsets"].get("labels", {})}
     pod = {
         "nodeSelector": {f"nvidia.com/{label}": "true" for label in selector},
@@ -87,72 +87,72 @@ def os_tag(labels):
 def driver_daemonset(spec, driver, name, selector, system):
     """`driver` is the ClusterPolicy's section, or an NVIDIADriver's spec, which has tolerations of its own."""
     env = {entry["name"]: entry["value"] for entry in driver.get("env", [])}
-    init = [_container("k8s-driver-manager", spec["validator"], "true")]
-    main = _container("nvidia-driver-ctr", driver, "exec nvidia-driver", f"-{system}", **env)
+    init = [container("k8s-driver-manager", spec["validator"], "true")]
+    main = container("nvidia-driver-ctr", driver, "exec nvidia-driver", f"-{system}", **env)
     main["envFrom"] = [{"secretRef": {"name": driver["secretEnv"]}}] if driver.get("secretEnv") else []
     main["startupProbe"] = {"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 60}
-    daemonset = _daemonset(spec, name, ["gpu.deploy.driver"], init, main, runtime_class=False, strategy="OnDelete")
+    made = daemonset(spec, name, ["gpu.deploy.driver"], init, main, runtime_class=False, strategy="OnDelete")
     component = {"app.kubernetes.io/component": "nvidia-driver"}
-    daemonset["metadata"]["labels"] |= component
-    pod = daemonset["spec"]["template"]["spec"]
+    made["metadata"]["labels"] |= component
+    pod = made["spec"]["template"]["spec"]
     pod["nodeSelector"] |= selector
     apart = {"labelSelector": {"matchLabels": component}, "topologyKey": "kubernetes.io/hostname"}
     pod["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
     if "driverType" in driver:
         pod["tolerations"] = driver.get("tolerations", [])
-    return daemonset
+    return made
 
 
 def daemonsets(spec, system=""):
     def validation(component, **env):
-        return _container(f"{component}-validation", spec["validator"], "nvidia-validator", COMPONENT=component, **env)
+        return container(f"{component}-validation", spec["validator"], "nvidia-validator", COMPONENT=component, **env)
 
-    gate = [_container("toolkit-validation", spec["validator"], AWAIT_TOOLKIT)]
+    gate = [container("toolkit-validation", spec["validator"], AWAIT_TOOLKIT)]
     steps = [
         validation("driver"),
         validation("toolkit", NVIDIA_VISIBLE_DEVICES="all"),
         validation("cuda"),
         validation("plugin"),
     ]
-    main = _container("nvidia-operator-validator", spec["validator"], STAY)
-    yield _daemonset(spec, "nvidia-operator-validator", ["gpu.deploy.operator-validator"], steps, main)
+    main = container("nvidia-operator-validator", spec["validator"], STAY)
+    yield daemonset(spec, "nvidia-operator-validator", ["gpu.deploy.operator-validator"], steps, main)
     if spec["driver"]["enabled"] and not spec["driver"].get("useNvidiaDriverCRD"):
         yield driver_daemonset(spec, spec["driver"], "nvidia-driver-daemonset", {}, system)
     if spec["toolkit"]["enabled"]:
         env = {entry["name"]: entry["value"] for entry in spec["toolkit"].get("env", [])}
-        main = _container("nvidia-container-toolkit-ctr", spec["toolkit"], "exec nvidia-toolkit", **env)
+        main = container("nvidia-container-toolkit-ctr", spec["toolkit"], "exec nvidia-toolkit", **env)
         selector = ["gpu.deploy.container-toolkit"]
-        yield _daemonset(spec, "nvidia-container-toolkit-daemonset", selector, steps[:1], main, runtime_class=False)
+        yield daemonset(spec, "nvidia-container-toolkit-daemonset", selector, steps[:1], main, runtime_class=False)
     if spec["devicePlugin"]["enabled"]:
         plugin = spec["devicePlugin"]
-        main = _container("nvidia-device-plugin", plugin, "exec nvidia-device-plugin", **_plugin_environment(spec))
-        daemonset = _daemonset(spec, "nvidia-device-plugin-daemonset", ["gpu.deploy.device-plugin"], gate, main)
+        main = container("nvidia-device-plugin", plugin, "exec nvidia-device-plugin", **_plugin_environment(spec))
+        made = daemonset(spec, "nvidia-device-plugin-daemonset", ["gpu.deploy.device-plugin"], gate, main)
         if name := plugin.get("config", {}).get("name"):
             main["volumeMounts"].append({"name": "configs", "mountPath": "/available-configs"})
-            daemonset["spec"]["template"]["spec"]["volumes"].append({"name": "configs", "configMap": {"name": name}})
-        yield daemonset
+            made["spec"]["template"]["spec"]["volumes"].append({"name": "configs", "configMap": {"name": name}})
+        yield made
     if spec["gfd"]["enabled"]:
-        main = _container(
+        main = container(
             "gpu-feature-discovery",
             spec["gfd"],
             "exec gpu-feature-discovery",
             MIG_STRATEGY=_mig_strategy(spec),
             NVIDIA_VISIBLE_DEVICES="all",
         )
-        yield _daemonset(spec, "gpu-feature-discovery", ["gpu.deploy.gpu-feature-discovery"], gate, main)
+        yield daemonset(spec, "gpu-feature-discovery", ["gpu.deploy.gpu-feature-discovery"], gate, main)
     if spec.get("migManager", {}).get("enabled"):
         config = spec["migManager"].get("config", {}).get("name", "")
-        main = _container(
+        main = container(
             "nvidia-mig-manager",
             spec["migManager"],
             "exec nvidia-mig-manager",
             CONFIG_MAP=config,
             NVIDIA_VISIBLE_DEVICES="all",
         )
-        yield _daemonset(spec, "nvidia-mig-manager", ["gpu.deploy.mig-manager"], gate, main)
+        yield daemonset(spec, "nvidia-mig-manager", ["gpu.deploy.mig-manager"], gate, main)
     if spec["dcgmExporter"]["enabled"]:
-        main = _container("nvidia-dcgm-exporter", spec["dcgmExporter"], STAY)
-        yield _daemonset(spec, "nvidia-dcgm-exporter", ["gpu.deploy.dcgm-exporter"], gate, main)
+        main = container("nvidia-dcgm-exporter", spec["dcgmExporter"], STAY)
+        yield daemonset(spec, "nvidia-dcgm-exporter", ["gpu.deploy.dcgm-exporter"], gate, main)
 
 
 def runtime_classes(spec):
@@ -190,7 +190,7 @@ def mig_label(spec, labels):
 def status(nodes, existing):
     """As the real operator does, this says `ready` when there is no GPU node or no pod is wanted."""
     labels = [name for node in nodes for name in node["metadata"]["labels"]]
-    counts = [daemonset.get("status", {}) for daemonset in existing]
+    counts = [each.get("status", {}) for each in existing]
     if not any(name.startswith("feature.node.kubernetes.io/") for name in labels):
         return "ready", "NFDLabelsMissing"
     if "nvidia.com/gpu.present" not in labels:

@@ -1,3 +1,4 @@
+{{- if .Values.clusterPolicy.deployCR }}
 apiVersion: nvidia.com/v1
 kind: ClusterPolicy
 metadata:
@@ -27,3 +28,4 @@ spec:
   {{- range list "cdi" "mig" "toolkit" "devicePlugin" "gfd" "dcgmExporter" "migManager" }}
   {{ . }}: {{ index $.Values . | toJson }}
   {{- end }}
+{{- end }}

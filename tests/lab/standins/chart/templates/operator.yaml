@@ -30,3 +30,7 @@ spec:
           command: [gpu-operator]
           env:
             - {name: OPERATOR_NAMESPACE, value: {{ .Release.Namespace }}}
+            {{- if .Values.gpuCluster.deployCR }}
+            - {name: WATCHES_GPU_CLUSTERS, value: "true"}
+            - {name: OPERAND_IMAGE, value: "{{ .Values.validator.repository }}/{{ .Values.validator.image }}:{{ .Chart.AppVersion }}"}
+            {{- end }}

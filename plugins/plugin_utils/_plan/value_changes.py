@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ....module_utils._core.redaction import redacted
-from ..._data import leaves
+from ...module_utils._core.redaction import redacted
+from .._data import leaves
 from .context import MARK
-from .files import is_env
+from .operator.files import is_env
 
 _PUBLIC = re.compile(
     r"(^|\.)(version|tag|repository|image|imagePullPolicy|imagePullSecrets|name|configMapName|default|strategy"

@@ -5,10 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 
-from ....module_utils._core import formats
-from ....module_utils._kube import objects
-from ....module_utils._kube.objects import Object
-from ..._data import deep_merge, is_within, without_nulls
+from ...module_utils._core import formats
+from ...module_utils._kube import objects
+from ...module_utils._kube.objects import Object
+from ...module_utils._kube.steps import Result, Step
+from ...module_utils._operator.changes import ApplyObjects
+from .._data import deep_merge, is_within, without_nulls
+from .context import ClusterContext
 
 _ANNOTATION = "gpuready.nvidia/applied"
 
@@ -27,3 +30,12 @@ def is_current(wanted: Object, live: Object | None) -> bool:
     ):
         return False
     return all(is_within(wanted[part], live[part]) for part in ("spec", "data") if part in live)
+
+
+def steps(context: ClusterContext, wanted: list[Object]) -> list[Step[Result]]:
+    """For ConfigMaps and Secrets. One that exists is read by the nodes that --limit leaves out too."""
+    paired = [(manifest, context.kept(objects.name(manifest))) for manifest in map(stamped, wanted)]
+    stale = [
+        manifest for manifest, live in paired if not is_current(manifest, live) and not (live and context.is_limited)
+    ]
+    return [ApplyObjects(stale)] if stale else []

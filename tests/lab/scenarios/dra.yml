@@ -1,0 +1,3 @@
+---
+hosts:
+  gpu-1: {os: ubuntu, control_plane: true, gpus: 2}
