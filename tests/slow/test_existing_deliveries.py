@@ -28,7 +28,8 @@ def test_a_plugin_from_a_manifest_is_diagnosed_kept_and_proven():
         apply_manifest()
 
         playbook("site", gpu_operator_timeout=20).failed_with("runtime-not-selected", "`runtimeClassName: nvidia`")
-        playbook("doctor", gpu_doctor_output_dir=paths.STATE / "doctor").failed_with("runtime-not-selected")
+        examined = playbook("doctor", gpu_doctor_fail_on="error", gpu_doctor_output_dir=paths.STATE / "doctor")
+        examined.failed_with("runtime-not-selected")
         apply_manifest(runtimeClassName="nvidia")
         assert playbook("site").succeeded().results == {"gpu-1": "proven"}
 

@@ -123,7 +123,7 @@ CASES = {
         lambda: label(crash(capture(), TOOLKIT, "failed to validate the driver"), gpu_deploy_driver="pre-installed"),
         ["error stale-node-state"],
     ),
-    "labels without an operator": (without_operator, ["warning operator-absent", "warning stale-node-state"]),
+    "labels without an operator": (without_operator, ["warning stale-node-state"]),
     "a failed upgrade": (
         lambda: label(capture(), gpu__driver__upgrade__state="upgrade-failed"),
         ["warning upgrade-stuck"],

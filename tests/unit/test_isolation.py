@@ -263,7 +263,7 @@ WITH_GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
 )
 def test_which_pods_rely_on_the_variable(running, strategy, reason):
     plugin = pod(sets(strategy, rules.STRATEGY), created="2026-03")
-    plugin["metadata"]["labels"] = {"app": "nvidia-device-plugin-daemonset"}
+    plugin["spec"]["containers"][0]["name"] = "nvidia-device-plugin"
 
     assert [each["reason"] for each in dependent_pods([running], [plugin])] == ([reason] if reason else [])
 
