@@ -133,6 +133,7 @@ def operator(**changes):
 
 def delivery(name, **changes):
     facts = {"name": name, "namespace": "gpu-operator", "release": None, "version": None, "has_drivers": False}
+    facts["daemonset"] = "kube-system/plugin"
     facts |= {"runtime_class": None, "list_strategy": None, "is_privileged": True, "reads_present_label": False}
     return {**facts, **changes}
 

@@ -77,6 +77,10 @@ CASES = {
         with_plugin(None, {}, NO_NVML),
         ["error no-gpu-found", "warning runtime-not-selected"],
     ),
+    "one that has died on a node without labels": (
+        with_plugin({"nvidia.com/gpu": 0}, {}, crashes=True),
+        ["error pod-not-ready"],
+    ),
     "a plugin that selects no node": (with_plugin(nodeSelector={"a": "b"}), ["error node-not-selected"]),
     "a Jetson's plugin that crashes": (
         with_plugin(log="Detected platform: tegra\n", crashes=True),
@@ -264,3 +268,17 @@ def test_under_the_operator_no_gpu_node_is_believed_only_on_nfds_word(labels, ex
     seen.nodes, seen.pods, seen.daemonsets, seen.may_have_no_gpu_nodes = [node("cpu-1", labels=labels)], [], [], True
 
     assert codes(summary.status(seen)["findings"])[0] == expected
+
+
+def test_googles_plugin_counts_while_the_pools_may_be_at_zero():
+    seen = cluster([node("cpu-1")], [daemonset(**GOOGLES)], [])
+    seen.may_have_no_gpu_nodes = True
+
+    assert verdict(seen) == ["warning no-gpu-nodes"]
+
+
+def test_what_a_dead_node_last_offered_is_no_delivery():
+    dead = node(resources=GPU)
+    dead["status"]["conditions"] = []
+
+    assert summary.describe(cluster([dead])) is None

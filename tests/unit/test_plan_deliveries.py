@@ -18,6 +18,8 @@ from support.steps import awaited_resources, helm_of, lines_of, steps_of
 PLUGIN, DRA = {"gpuready_delivery": "device-plugin"}, {"gpuready_delivery": "dra"}
 SERVED = {"has_gpu": True, "stage": "ready", "resources": {"nvidia.com/gpu": 1}, "suppliers": ["kube-system/plugin"]}
 THEIR_PLUGIN = plans.delivery("device-plugin", namespace="kube-system", list_strategy="envvar", is_privileged=False)
+NO_TRACES = {"record": None, "objects": [], "has_own_nfd": False, "marked": [], "crds": []}
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 K3S = {"distribution": "k3s", "kubelet_version": "v1.34.3+k3s1"}
 
 
@@ -94,6 +96,7 @@ def test_the_operator_is_not_put_beside_a_plugin_that_is_broken_just_now():
         (DRA, "gpu_operator_time_slices", 2),
         (DRA, "gpuready_toolkit_owner", "operator"),
         ({}, "gpuready_device_plugin_version", "0.20.0"),
+        ({}, "gpuready_device_plugin_chart", "/charts/plugin.tgz"),
     ],
 )
 def test_a_setting_that_cannot_be_honoured_is_refused_by_name(given, setting, value):
@@ -114,6 +117,8 @@ def test_an_upgrade_refuses_a_change_of_owner_too():
         (PLUGIN, {"devicePlugin": {"enabled": False}}, "value-harmful"),
         (PLUGIN, {"deviceListStrategy": ["envvar"]}, "value-invalid"),
         (PLUGIN, {"securityContext": "privileged"}, "value-invalid"),
+        (PLUGIN, {"securityContext": {"capabilities": ["SYS_ADMIN"]}}, "value-invalid"),
+        (PLUGIN, {"tolerations": {"key": "gpu"}}, "value-invalid"),
         (DRA, {"toolkit": {"enabled": True}}, "setting-unsupported"),
         (DRA, {"clusterPolicy": {"deployCR": True}}, "setting-unsupported"),
     ],
@@ -243,9 +248,7 @@ def test_a_gpuclusters_prerequisites_are_checked_before_any_change(result, words
     ("name", "line"), [("device-plugin", "remove the device plugin"), ("dra", "remove the GPU Operator")]
 )
 def test_uninstall_removes_our_own(name, line):
-    traces = {"record": None, "objects": [], "has_own_nfd": False, "marked": [], "crds": []}
-
-    operands, release = uninstall.plan(ours({}, name=name), traces)["cluster"].before_hosts
+    operands, release = uninstall.plan(ours({}, name=name), NO_TRACES)["cluster"].before_hosts
 
     assert (operands.has_slices, release.describe()) == (name == "dra", [line])
 
@@ -295,3 +298,42 @@ def test_a_rerun_without_gpu_nodes_changes_nothing_and_says_that_nothing_was_pro
     assert {name: row.result for name, row in Table(Ending(seen, result)).rows().items()} == {
         "cluster": "no GPU nodes, nothing proven"
     }
+
+
+@pytest.mark.parametrize("found", [plans.delivery("dra"), plans.delivery("device-plugin", list_strategy="cdi-cri")])
+def test_a_pool_with_another_plugin_keeps_its_runtime_and_its_toolkit_as_they_are(found):
+    host = plans.member(WORKING, toolkit(), runtime=plans.runtime({**plans.READY, "cdi": False}))
+    host.snapshot["installed_by_us"] = {"toolkit": True}
+
+    result = first({}, plans.node(**{**SERVED, "suppliers": ["other/plugin"]}), host, delivery=found)
+
+    assert (refusals(result), result["hosts"]["gpu-1"]["steps"]) == ([], [])
+
+
+@pytest.mark.parametrize("affinity", [None, {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchFields": []}]}}}])
+def test_an_affinity_of_the_users_still_lets_an_uninstall_take_the_plugin_off(affinity):
+    values = values_of(first({**PLUGIN, "gpu_operator_values": {"affinity": affinity}}))
+
+    (term,) = values["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
+    assert [each["key"] for each in term["matchExpressions"]] == ["nvidia.com/gpu.deploy.operands"]
+
+
+def test_an_upgrade_may_replace_a_driver_that_is_too_old_for_a_gpucluster():
+    seen = plans.observed(with_driver("570.172.08"), cluster=plans.cluster())
+
+    assert "dra-unsupported" not in refusals(fleet.plan(baseline(seen)))
+
+
+def test_uninstall_needs_consent_under_someone_elses_plugin():
+    host = plans.converged()
+    host.snapshot["installed_by_us"] = {"toolkit": True}
+    seen = plans.observed(host, cluster=plans.cluster(plans.node(**SERVED), delivery=THEIR_PLUGIN))
+
+    assert refusals(uninstall.plan(seen, NO_TRACES)) == ["driver-in-use"]
+
+
+def test_a_jetson_does_not_make_an_uninstall_partial():
+    seen = ours({})
+    seen.members[:] = [plans.member(DEBIAN, {"etc/nv_tegra_release": "# R36 (release)"})]
+
+    assert "operator-kept" not in codes(uninstall.plan(seen, NO_TRACES)["findings"])

@@ -17,6 +17,11 @@ WHOLE, MIG = CLASSES = ("gpu.nvidia.com", "mig.nvidia.com")
 _CLASS_OF_TYPE = {"gpu": WHOLE, "mig": MIG}
 
 
+def of_node(name: str) -> str:
+    """A field selector."""
+    return f"spec.driver={DRIVER},spec.nodeName={name}"
+
+
 def attribute(device: Object, name: str) -> str:
     return str(field(device, "attributes", name, "string", default=""))
 

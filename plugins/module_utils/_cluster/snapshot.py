@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypedDict
 from .._kube import objects
 from .._kube.failures import ApiFailure, unless_forbidden
 from .._kube.objects import Object
+from .._nvidia.labels import show_a_gpu
 from . import slices, suppliers
 from .resources import gpu_resources
 from .slim import is_kept, slim
@@ -75,7 +76,10 @@ class Cluster:
 
     @cached_property
     def device_plugins(self) -> list[Object]:
-        """GKE has Google's in every cluster, so that counts only where it selects a node. The operator's goes with it."""
+        """The operator's goes with it. GKE has Google's in every cluster, so that counts only where it selects a node,
+        or may select those to come.
+        """
+        is_empty = self.may_have_no_gpu_nodes and not any(show_a_gpu(objects.labels(node)) for node in self.nodes)
         return [
             daemonset
             for daemonset in self._all_daemonsets
@@ -83,6 +87,7 @@ class Cluster:
             and (self.policy or not suppliers.is_operators(daemonset))
             and (
                 container["name"] != suppliers.GOOGLES_PLUGIN
+                or (is_empty and not self.operators_resource)
                 or any(suppliers.selects(daemonset, node) for node in self.nodes)
             )
         ]
@@ -93,7 +98,8 @@ class Cluster:
 
     @cached_property
     def has_gpu_resources(self) -> bool:
-        return any(map(gpu_resources, self.nodes))
+        """A Node that is down keeps what it last offered."""
+        return any(gpu_resources(node) for node in self.nodes if objects.is_ready(node))
 
     @cached_property
     def devices_by_node(self) -> dict[str, list[Object]]:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from .._kube import node_kinds, objects
 from .._kube.objects import Object
 from .._nvidia.labels import DEPLOY, PCI_LABELS, show_a_gpu
+from . import suppliers
+from .resources import is_gpu_name
 from .slim import GPUS_ANNOTATION
 from .snapshot import Cluster
 
@@ -62,9 +64,14 @@ def _shows_a_gpu(cluster: Cluster, node: Object) -> bool:
     """An operator goes by Node Feature Discovery alone. Any other sign counts where that may be all there is."""
     if cluster.operators_resource:
         return has_pci_label(node) or (cluster.may_have_no_gpu_nodes and show_a_gpu(objects.labels(node)))
-    has_had_one = GPUS_ANNOTATION in objects.annotations_of(node) or bool(cluster.capacity(node))
-    has_supplier = bool(cluster.device_plugins or cluster.dra_drivers)
-    return has_pci_label(node) or (has_supplier and (has_had_one or show_a_gpu(objects.labels(node))))
+    if not (daemonsets := [*cluster.device_plugins, *cluster.dra_drivers]):
+        return has_pci_label(node)
+    # The kubelet never drops a resource's name, so it outlasts a plugin that has died.
+    has_name = any(map(is_gpu_name, objects.field(node, "status", "capacity", default={})))
+    has_had_one = GPUS_ANNOTATION in objects.annotations_of(node) or (
+        has_name and any(suppliers.selects(daemonset, node) for daemonset in daemonsets)
+    )
+    return has_had_one or bool(cluster.capacity(node)) or show_a_gpu(objects.labels(node))
 
 
 def gpu_nodes(cluster: Cluster) -> list[str]:

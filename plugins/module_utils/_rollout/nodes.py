@@ -114,7 +114,7 @@ class CordonAndEvict(NodeStep):
             operands.await_gone(api, name, lambda pod: DRIVER in workloads.deploy_labels(pod), self.move["timeout"])
 
     def _slices(self, api: Api) -> list[Object]:
-        selector = f"spec.driver={slices.DRIVER},spec.nodeName={self.move['node']}"
+        selector = slices.of_node(self.move["node"])
         return api.list(f"{slices.API}/resourceslices", field_selector=selector) if self.move["has_slices"] else []
 
     def run(self, context: Context) -> Result:

@@ -39,6 +39,10 @@ def is_standalone(pod: Object) -> bool:
     return is_nvidias and workloads.is_bound_to_its_node(pod) and not workloads.deploy_labels(pod)
 
 
+def has_taint(taints: list[Object]) -> bool:
+    return any(taint["key"] == TAINT["key"] for taint in taints)
+
+
 def set_taint(api: Api, name: str, *, is_on: bool) -> None:
     """A patch replaces the whole list, in which the node controller may just be noting the cordon."""
     path = f"/api/v1/nodes/{name}"
@@ -46,7 +50,7 @@ def set_taint(api: Api, name: str, *, is_on: bool) -> None:
         node = api.get(path)
         taints = objects.field(node, "spec", "taints", default=[])
         others = [taint for taint in taints if taint["key"] != TAINT["key"]]
-        if (others != taints) == is_on:
+        if has_taint(taints) == is_on:
             return
         metadata = {"resourceVersion": node["metadata"]["resourceVersion"]}
         try:
@@ -85,4 +89,16 @@ class RestartPlugin(Step[Result]):
         for pod in (pod for node in self.nodes for pod in workloads.on_node(context.api, node) if is_standalone(pod)):
             if any(container["name"] in suppliers.PLUGIN_CONTAINERS for container in pod["spec"]["containers"]):
                 context.api.delete(workloads.path(pod))
+        return {"changed": True}
+
+
+@dataclass(frozen=True)
+class LiftTaint(Step[Result]):
+    """That of an uninstall that was killed."""
+
+    nodes: list[str]
+
+    def run(self, context: Context) -> Result:
+        for name in self.nodes:
+            set_taint(context.api, name, is_on=False)
         return {"changed": True}

@@ -82,18 +82,34 @@ class RemoveOperands(Step[Result]):
         for node in nodes:
             operands.await_gone(api, objects.name(node), is_leaving, self.timeout)
 
+    def _leave_dra_driver_last(self, api: Api, up: list[Object]) -> None:
+        """A pod with a claim can't end without it. Until it has gone, a taint keeps that pod's successor away."""
+        last = [DRA_DRIVER, DRIVER]
+        try:
+            for node in up:
+                operands.set_taint(api, objects.name(node), is_on=True)
+            self._await_operands(api, up, last)
+            self._delete_gpu_pods(api, up)
+            for name in self.nodes:
+                api.merge(f"/api/v1/nodes/{name}", {"metadata": {"labels": dict.fromkeys(last, "false")}})
+            self._await_operands(api, up, [])
+            for name in self.nodes:  # the kubelet would leave them for half a minute
+                api.delete(f"{slices.API}/resourceslices", field_selector=slices.of_node(name))
+        finally:
+            for node in up:
+                operands.set_taint(api, objects.name(node), is_on=False)
+
     def run(self, context: Context) -> Result:
         api = context.api
         nodes = [api.get(f"/api/v1/nodes/{name}") for name in self.nodes]
         for node in nodes:
             self._hold(api, node)
-        # A pod with a claim can't end without the DRA driver, nor that without the GPU's.
-        up, last = list(filter(objects.is_ready, nodes)), [DRA_DRIVER, DRIVER] if self.has_slices else []
-        self._await_operands(api, up, last)
-        self._delete_gpu_pods(api, up)
-        for name in self.nodes if last else []:
-            api.merge(f"/api/v1/nodes/{name}", {"metadata": {"labels": dict.fromkeys(last, "false")}})
-        self._await_operands(api, up, [])
+        up = list(filter(objects.is_ready, nodes))
+        if self.has_slices:
+            self._leave_dra_driver_last(api, up)
+        else:
+            self._await_operands(api, up, [])
+            self._delete_gpu_pods(api, up)
         return {"changed": True}
 
 
@@ -240,6 +256,8 @@ class RemoveTraces(Step[Result]):
         api = context.api
         record = traces.read_record(api)
         for node in (node for node in api.list("/api/v1/nodes") if self.is_whole or objects.name(node) in self.nodes):
+            if operands.has_taint(field(node, "spec", "taints", default=[])):  # of a run that was killed
+                operands.set_taint(api, objects.name(node), is_on=False)
             patch = traces.cleaning(node, record)
             if self.operator_stays:
                 patch["annotations"] = {

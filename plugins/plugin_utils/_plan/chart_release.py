@@ -14,6 +14,7 @@ from ...module_utils._kube.manifests import LabelNodes
 from ...module_utils._kube.steps import Result, Step
 from ...module_utils._nvidia.labels import DEPLOY, PRESENT
 from ...module_utils._operator.helm import Chart
+from ...module_utils._rollout.operands import LiftTaint, has_taint
 from .._data import at, deep_merge
 from . import helm, prerequisites
 from .context import DISRUPT, MARK, ClusterContext, deferred, refusal
@@ -46,7 +47,9 @@ def labelling(context: ClusterContext, unlabelled: list[str]) -> list[Step[Resul
         f"let NVIDIA's pods onto {names(list(held))}": held,
     }
     patches = deep_merge(prerequisites.original_labels(context), held, marks)
-    return [LabelNodes(patches, [line for line, nodes in lines.items() if nodes])] if patches else []
+    tainted = [node["name"] for node in context.own_nodes if node["is_held"] and has_taint(node["taints"])]
+    steps: list[Step[Result]] = [LiftTaint(tainted)] if tainted else []
+    return [*steps, LabelNodes(patches, [line for line, nodes in lines.items() if nodes])] if patches else []
 
 
 class ChartRelease:

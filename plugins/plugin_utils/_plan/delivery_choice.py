@@ -79,6 +79,15 @@ def conflicts(observed: Observed) -> Iterator[Finding]:
     yield refusal(Code.DELIVERY_CONFLICT, cause, remedy)
 
 
+def _other_chart(observed: Observed, name: Name) -> Iterator[Finding]:
+    """An inventory may say where both charts are. One that names only the other means something else than this install."""
+    own, other = ("gpuready_device_plugin_chart", "gpu_operator_chart")[:: 1 if name == "device-plugin" else -1]
+    if not _given(observed, (own, f"{own}_repository")):
+        for setting in _given(observed, (other, f"{other}_repository")):
+            cause = f"{setting} has no say in an install of {TITLES[name]}."
+            yield refusal(Code.SETTING_UNSUPPORTED, cause, f"Check gpuready_delivery, or name its chart as {own}.")
+
+
 def unsupported(observed: Observed) -> Iterator[Finding]:
     name, found = chosen(observed), at(observed.cluster, "delivery")
     has_owners = name == "operator" or at(found, "has_drivers")
@@ -86,6 +95,7 @@ def unsupported(observed: Observed) -> Iterator[Finding]:
     for setting in never:
         cause = f"{setting} can't be honoured where GPUs come from {TITLES[name]}."
         yield refusal(Code.SETTING_UNSUPPORTED, cause, "Remove it, or choose a gpuready_delivery that supports it.")
+    yield from _other_chart(observed, name) if not found else []
     if name == "operator" or not found or is_our_install(observed):
         return
     code = Code.GPUCLUSTER_UNMANAGED if at(observed.cluster, "gpu_cluster") else Code.SETTING_UNSUPPORTED

@@ -11,7 +11,7 @@ from ...module_utils._core.findings import Failure, Finding, error, errors, name
 from ...module_utils._host.rules.rollout import unfinished
 from ...module_utils._nvidia.distributions import DISTRIBUTIONS, engine_of_node
 from .._data import at
-from . import delivery_choice, host, rollout
+from . import delivery_choice, host, ownership, rollout
 from .delivery import Delivery, Unmanaged
 from .device_plugin import values as plugin_values
 from .device_plugin.delivery import PluginDelivery
@@ -140,6 +140,7 @@ def _hosts(
     owners, versions = (delivery.owners(), delivery.driver_versions()) if delivery else ({}, {})
     alone = Owners("operator" if observed.settings["gpuready_toolkit_owner"] == "operator" else "host")
     known = {node["name"]: node for node in observed.cluster["nodes"]} if observed.cluster else {}
+    owners = {name: ownership.of_other_pool(observed, known[name]) or own for name, own in owners.items()}
     immutables = {short_name(name): node["immutable"] for name, node in known.items() if node["immutable"]}
     hosts, findings = {}, []
     for member in observed.members:

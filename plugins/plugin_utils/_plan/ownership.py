@@ -231,3 +231,15 @@ def by_node(
         for node in cluster["nodes"]
         if node["name"] in members
     }
+
+
+def of_other_pool(observed: Observed, node: Node) -> Owners | None:
+    """For a node whose GPUs come from another plugin than the run plans for. Nothing is changed that it may rely on."""
+    delivery = at(observed.cluster, "delivery")
+    if not delivery or delivery["name"] == "operator" or delivery["daemonset"] in node["suppliers"]:
+        return None
+    has_plugin = any(name.startswith("nvidia.com/") for name in node["resources"])
+    if not node["suppliers"] and not (has_plugin and delivery["daemonset"]):
+        return None
+    keeps_cdi_as_it_is = node["resources"] and engine_of_node(node["runtime"]) == "containerd"
+    return Owners(cdi=False if keeps_cdi_as_it_is else None, plugin_uses_variable=True)

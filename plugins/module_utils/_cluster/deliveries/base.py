@@ -22,6 +22,7 @@ class Description(TypedDict):
     namespace: str | None
     release: str | None  # Helm's
     version: str | None
+    daemonset: str | None  # of a device plugin or a DRA driver. If there are several, the one that is described
     has_drivers: bool  # for some nodes at least
     runtime_class: str | None  # of a device plugin's own pods
     list_strategy: str | None  # how a device plugin names a container's GPUs to the runtime
@@ -69,6 +70,7 @@ class Delivery(ABC):
             "namespace": source["metadata"].get("namespace") or self.cluster.namespace,
             "release": objects.annotations_of(source).get("meta.helm.sh/release-name"),
             "version": objects.labels(source).get("app.kubernetes.io/version"),
+            "daemonset": None,
             "has_drivers": False,
             "runtime_class": None,
             "list_strategy": None,

@@ -70,7 +70,7 @@ def _without_gpu_nodes(cluster: Cluster) -> list[Finding]:
     findings = delivery.without_gpu_nodes()
     if not cluster.may_have_no_gpu_nodes or not has_looked or len(errors(findings)) > 1:
         return findings
-    return [NO_GPU_NODES, *(findings[1:] if cluster.operators_resource else [])]
+    return [NO_GPU_NODES, *findings[1:]]
 
 
 def _explain(cluster: Cluster, at: Progress) -> Finding:

@@ -11,10 +11,9 @@ from ....module_utils._kube.steps import Result, Step
 from ....module_utils._nvidia.labels import PRESENT
 from ....module_utils._rollout.operands import RestartPlugin
 from ..._data import at, nested
-from .. import applied, chart_release, helm, host, prerequisites, proving, registry
+from .. import applied, chart_release, host, prerequisites, proving, registry
 from ..context import refusal
 from ..model import ClusterPlan, Member, Observed, Owners
-from ..settings import defaults
 from ..steps import described
 from . import values
 from .context import STRATEGY, PluginContext, PluginIsolation
@@ -28,22 +27,11 @@ class PluginDelivery:
         context = self._context = PluginContext(observed, cluster, members)
         self._isolation, self._slicing = PluginIsolation(context, host.is_refused), TimeSlicing(context)
         derived = nested({**values.derived(context, self._isolation.strategy), **self._slicing.planned.values})
-        last = {"tolerations": values.with_taints(context)}
+        last = nested(values.placement(context))
         self._release = chart_release.ChartRelease(context, context.source, "the device plugin", derived, last)
 
     def _of_the_install(self) -> Iterator[Finding]:
-        context, stock = self._context, defaults()
-        theirs, own = helm.operators_source(context.settings), context.source
-        is_stock = (own.reference, own.repository) == (
-            helm.plugins_source(stock).reference,
-            helm.plugins_source(stock).repository,
-        )
-        if is_stock and (theirs.reference, theirs.repository) != (
-            stock["gpu_operator_chart"],
-            stock["gpu_operator_chart_repository"],
-        ):
-            cause = "gpu_operator_chart and gpu_operator_chart_repository tell only where the operator's chart is."
-            yield refusal(Code.SETTING_UNSUPPORTED, cause, "Name the plugin's as gpuready_device_plugin_chart.")
+        context = self._context
         if context.is_on_gke():
             cause = "GKE keeps its driver where only Google's own plugin and the GPU Operator find it."
             yield refusal(Code.SETTING_UNSUPPORTED, cause, "Leave gpuready_delivery at auto.")

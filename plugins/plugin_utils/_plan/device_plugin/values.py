@@ -25,10 +25,7 @@ _SIGNS = {
     "kubernetes.azure.com/accelerator": "nvidia",
 }
 _NOT_HELD = {"key": OPERANDS, "operator": "NotIn", "values": ["false"]}
-_TERMS = [
-    {"matchExpressions": [{"key": label, "operator": "In", "values": [value]}, _NOT_HELD]}
-    for label, value in _SIGNS.items()
-]
+_TERMS = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
 _CHARTS_TOLERATIONS = [
     {"key": "CriticalAddonsOnly", "operator": "Exists"},
     {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"},
@@ -64,7 +61,6 @@ def derived(context: PluginContext, strategy: str) -> dict[str, Any]:
         "compatWithCPUManager": True,
         # The chart's default would offer a GPU that is in MIG mode as a whole one.
         "migStrategy": "mixed",
-        "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms": _TERMS,
         **({"runtimeClassName": context.runtime_class} if context.runtime_class else {}),
         **({"nvidiaDriverRoot": "/"} if context.owners.cdi else {}),
         **_images(context),
@@ -74,10 +70,24 @@ def derived(context: PluginContext, strategy: str) -> dict[str, Any]:
     return values
 
 
-def with_taints(context: PluginContext) -> list[Object]:
+def _terms(context: PluginContext) -> list[Object]:
+    """Each gives way to the label by which an uninstall takes the plugin off a node."""
+    signs = [
+        {"matchExpressions": [{"key": label, "operator": "In", "values": [value]}]} for label, value in _SIGNS.items()
+    ]
+    terms = [{}] if context.asked.get("affinity", {}) is None else at(context.asked, _TERMS) or signs
+    return [{**term, "matchExpressions": [*(term.get("matchExpressions") or []), _NOT_HELD]} for term in terms]
+
+
+def _tolerations(context: PluginContext) -> list[Object]:
     """Never one for every taint, as an upgrade keeps the plugin off a node by a taint."""
     base = at(context.asked, "tolerations", default=at(context.stored, "tolerations", default=_CHARTS_TOLERATIONS))
     return tolerations.covering(base, [taint for node in context.nodes for taint in tolerations.lasting(node)])
+
+
+def placement(context: PluginContext) -> dict[str, Any]:
+    """These hold the user's own lists, so they are merged over them."""
+    return {_TERMS: _terms(context), "tolerations": _tolerations(context)}
 
 
 def malformed(asked: dict[str, Any]) -> Iterator[Finding]:
@@ -85,9 +95,26 @@ def malformed(asked: dict[str, Any]) -> Iterator[Finding]:
     if strategy is not None and not (isinstance(strategy, str) and set(strategy.split(",")) <= _STRATEGIES):
         cause = f"The value {STRATEGY} must be some of {', '.join(sorted(_STRATEGIES))}, separated by commas."
         yield refusal(Code.VALUE_INVALID, cause, "Correct it. Nothing was changed.")
-    for name, kind, title in (("securityContext", dict, "a mapping"), ("runtimeClassName", str, "a name")):
-        if not isinstance(asked.get(name) or kind(), kind):
-            yield refusal(Code.VALUE_INVALID, f"The value {name} must be {title}.", "Correct it. Nothing was changed.")
+    shapes = {
+        "securityContext": dict,
+        "securityContext.capabilities": dict,
+        "securityContext.capabilities.add": list,
+        "runtimeClassName": str,
+        "tolerations": list,
+        _TERMS: list,
+    }
+    for path, kind in shapes.items():
+        value = at(asked, path) or kind()
+        item_kind = str if path.endswith(".add") else dict
+        if not isinstance(value, kind) or (
+            isinstance(value, list) and not all(isinstance(item, item_kind) for item in value)
+        ):
+            title = {
+                dict: "a mapping",
+                str: "a name",
+                list: f"a list of {'names' if item_kind is str else 'mappings'}",
+            }[kind]
+            yield refusal(Code.VALUE_INVALID, f"The value {path} must be {title}.", "Correct it. Nothing was changed.")
 
 
 def findings(context: PluginContext) -> Iterator[Finding]:

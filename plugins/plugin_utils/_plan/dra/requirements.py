@@ -60,6 +60,8 @@ def of_the_nodes(context: ClusterContext) -> Iterator[Finding]:
     ]
     cause = "DRA hands out GPUs by CDI, which these nodes' runtimes lack, or which can't be switched on there."
     yield from _unmet(cause, "Upgrade them to containerd 2 or CRI-O 1.30, or use another delivery.", without_cdi)
+    if context.observed.scope.is_upgrade:
+        return  # it is what replaces an old driver
     drivers = {node["name"]: _coming_driver(context, node["name"]) for node in new}
     old = [f"{name}: {version}" for name, version in drivers.items() if () < numbers(version) < _OLDEST_DRIVER]
     remedy = "Set nvidia_driver_branch to 580 or later; gpuready.nvidia.upgrade replaces a driver that is there."

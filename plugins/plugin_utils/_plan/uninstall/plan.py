@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypedDict
 
+from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Failure, Finding, error, errors
 from ....module_utils._host.rules.rollout import unfinished
@@ -12,7 +13,7 @@ from ....module_utils._host.runtime.model import HANDLER
 from ....module_utils._rollout.traces import Traces
 from ..._data import at
 from .. import delivery_choice, fleet
-from ..membership import nodes_of, with_nodes_for_hosts
+from ..membership import nodes_of, with_boards_marked, with_nodes_for_hosts
 from ..model import Member, Observed
 from . import cluster, host
 from .cluster import ClusterRemoval
@@ -46,8 +47,19 @@ def _busy_nodes(observed: Observed, leaving: dict[str, str]) -> Iterator[Finding
             yield error(Code.DRIVER_IN_USE, member.name, cause=cause, remedy=remedy, evidence=evidence)
 
 
+def _under_others(observed: Observed, losing: dict[str, Node]) -> Iterator[Finding]:
+    """No label takes someone else's plugin or DRA driver off a node."""
+    for member in (member for member in observed.members if not member.settings["gpuready_allow_disruption"]):
+        if running := at(losing.get(member.name), "suppliers"):
+            cause = "These hand out the node's GPUs and hold its driver open, and the collection didn't install them."
+            remedy = (
+                "Take them and the GPU pods off the node first, or set gpuready_allow_disruption to have them ended."
+            )
+            yield error(Code.DRIVER_IN_USE, member.name, cause=cause, remedy=remedy, evidence=running)
+
+
 def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
-    observed = with_nodes_for_hosts(given)
+    observed = with_nodes_for_hosts(with_boards_marked(given))
     known = {node["name"]: node for node in at(observed.cluster, "nodes", default=[])}
     placed = nodes_of(observed.members, list(known.values()))
     nodes = {
@@ -82,6 +94,8 @@ def plan(given: Observed, traces: Traces | None) -> UninstallPlan:
     of_nodes = {nodes[name] for name in changing if name in nodes and hosts[name]["takes_gpus"]}
     in_cluster = remover.plan(of_nodes) if remover else None
     going = in_cluster.nodes if in_cluster else []
+    losing = {name: known[node] for name, node in nodes.items() if node in of_nodes and node not in going}
+    findings += _under_others(observed, losing)
     leaving = {name: node for name, node in nodes.items() if node in going}
     return {
         "hosts": hosts,

@@ -195,7 +195,8 @@ def plan(observed: Observed, base: Plan, rollout: str) -> UpgradePlan:
     findings = list(planner.scope_findings(changes_toolkit_owner=starts_toolkit or stops_toolkit))
     moves: dict[str, Move] = {}
     members = [member for member in observed.members if member.name in base["hosts"] and not errors(findings)]
-    if lacks_operator(observed, base):
+    # A GPUCluster is installed only on drivers that are new enough, so for that the upgrade comes first.
+    if lacks_operator(observed, base) and observed.settings["gpuready_delivery"] != "dra":
         # site refuses a host in the middle of an upgrade, so only this can finish it.
         members = [member for member in members if planner.is_resumed(member)]
         findings += [] if members else [OPERATOR_ABSENT]

@@ -52,7 +52,9 @@ class DevicePlugin(Delivery):
         up = (node for node in self.cluster.nodes if objects.is_ready(node))
         usable = [node for node in up if not node_kinds.is_unsupported(objects.labels(node))]
         served = list(filter(self._plugin_of, usable))
-        return [(node, at) for node in served or usable if (at := next(filter(None, self.gaps(node)), None))]
+        gaps = [(node, at) for node in served or usable if (at := next(filter(None, self.gaps(node)), None))]
+        may_be_idle = self.cluster.may_have_no_gpu_nodes
+        return [(node, at) for node, at in gaps if not may_be_idle or (at.pod and objects.is_failing(at.pod))]
 
     def without_gpu_nodes(self) -> list[Finding]:
         reasons: list[Finding] = [{**self.explain(node, at), "severity": "warning"} for node, at in self._candidates()]
@@ -78,6 +80,7 @@ class DevicePlugin(Delivery):
         container = suppliers.plugin_container(plugin) or {}
         return {
             **super().describe(),
+            "daemonset": suppliers.title(plugin) if container else None,
             "runtime_class": suppliers.pod_spec(plugin).get("runtimeClassName"),
             "list_strategy": variable(container, STRATEGY) or "envvar",
             "is_privileged": is_privileged(container),

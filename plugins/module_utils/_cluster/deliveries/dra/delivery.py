@@ -77,4 +77,9 @@ class Dra(Delivery):
         return [] if takes_old_name or cluster.has_gpu_resources else [CLAIMS_NEEDED]
 
     def describe(self) -> Description:
-        return {**super().describe(), "has_drivers": bool(self.cluster.drivers)}
+        driver = self._driver_of(None)
+        return {
+            **super().describe(),
+            "daemonset": suppliers.title(driver) if driver else None,
+            "has_drivers": bool(self.cluster.drivers),
+        }
