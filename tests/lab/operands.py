@@ -46,6 +46,8 @@ subjects: [{kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:serv
 """
 # The real chart gives a driver a minute before it is first probed.
 QUICK_PROBE = {"driver": {"startupProbe": {"initialDelaySeconds": 1, "periodSeconds": 2}}}
+# The lab has no program for ComputeDomains, and its exporter is a stand-in.
+WITHOUT_DRA_EXTRAS = {"draDriver": {"computeDomains": {"enabled": False}}, "dcgmExporter": {"enabled": False}}
 # The real upgrade controller looks at its nodes only every two minutes.
 UPGRADE_SECONDS = 900 if os.environ.get("GPUREADY_LAB_OPERATOR") else 120
 _WITH_IMAGES = ("operator", "validator", "driver", "toolkit", "devicePlugin", "gfd", "dcgmExporter", "migManager")

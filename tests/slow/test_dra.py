@@ -3,20 +3,17 @@
 from lab import paths, states
 from lab.archive.catalog import NEWER
 from lab.client import cluster_module, get, kubectl, playbook
+from lab.operands import WITHOUT_DRA_EXTRAS
 from lab.pods import deploy_with_claims
 from lab.rollouts import NEW, OLD
 from lab.story import Story
 
 SCENARIO = "dra"
-# The lab has no program for ComputeDomains, and its exporter is a stand-in.
-VALUES = {
-    "gpu_operator_values": {"draDriver": {"computeDomains": {"enabled": False}}, "dcgmExporter": {"enabled": False}}
-}
 story, before = Story(), {}
 
 
 def run(name, **variables):
-    return playbook(name, gpu_operator_timeout=300, **VALUES, **variables)
+    return playbook(name, gpu_operator_timeout=300, gpu_operator_values=WITHOUT_DRA_EXTRAS, **variables)
 
 
 def workloads():
