@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ...module_utils._core.findings import Failure, Finding, errors
 from ...module_utils._rollout.removal import RemoveTraces
@@ -43,8 +43,7 @@ class Uninstall(Run):
 
     @property
     def _first(self) -> uninstall.UninstallPlan:
-        assert self.first  # a run that is refused comes no further
-        return self.first
+        return cast(uninstall.UninstallPlan, self.first)  # a run that is refused comes no further
 
     def findings_of(self, seen: Observed) -> list[Finding]:
         return uninstall.plan(seen, self.traces)["findings"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ...module_utils._cluster.steps import RunTestPods
 from ...module_utils._core.codes import Code
@@ -31,8 +31,7 @@ class Upgrade(Site):
 
     @property
     def _rollout(self) -> upgrade.UpgradePlan:
-        assert self.rollout  # a run that is refused comes no further
-        return self.rollout
+        return cast(upgrade.UpgradePlan, self.rollout)  # a run that is refused comes no further
 
     def _decide(self, seen: Observed) -> Plan:
         planned = fleet.plan(baseline(seen))
