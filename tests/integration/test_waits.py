@@ -1,5 +1,6 @@
 """The waits, on a real API server and DaemonSet controller, in the states that fool the stock ones."""
 
+import itertools
 import re
 import subprocess
 import time
@@ -128,8 +129,11 @@ def test_a_wait_shows_progress_through_a_delegate_and_rides_out_a_restart_of_the
         assert any("default/app=late: daemonset-missing" in line for line in waiting.stdout)
         time.sleep(2)
         assert metric("LIST") == lists + 1
-        sh("cpu-1", "systemctl kill --signal=KILL kube-apiserver")
-        assert any("The API doesn't answer" in line for line in waiting.stdout)
+        # It stays away until the wait has noticed, as a quick restart may fall between two of its requests.
+        sh("cpu-1", "systemctl stop kube-apiserver")
+        shown = list(itertools.takewhile(lambda line: "The API doesn't answer" not in line, waiting.stdout))
+        sh("cpu-1", "systemctl start kube-apiserver")
+        assert "PLAY RECAP" not in "".join(shown), "".join(shown)
         wait_until(api_is_back, "the API")
         daemonset("late")
         rest = waiting.stdout.read()
