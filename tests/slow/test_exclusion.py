@@ -37,8 +37,15 @@ SLOW_WEBHOOK = {
         }
     ],
 }
-SILENT_SERVER = "import socket, time; server = socket.create_server(('10.213.0.1', 8099)); time.sleep(600)"
-HELM_PID = paths.STATE / "helm.pid"
+HELM_PID, STOPPED = paths.STATE / "helm.pid", paths.STATE / "helm.stopped"
+# The API server waits for it only 10 seconds, which a busy machine can miss. So it stops Helm itself.
+SILENT_SERVER = f"""
+import os, pathlib, signal, socket, time
+connection = socket.create_server(("10.213.0.1", 8099)).accept()
+os.kill(int(pathlib.Path("{HELM_PID}").read_text()), signal.SIGSTOP)
+pathlib.Path("{STOPPED}").touch()
+time.sleep(600)
+"""
 story = Story()
 
 
@@ -62,13 +69,13 @@ def files_with_secrets():
 
 @story.step
 def a_run_that_is_killed_during_helm_leaves_no_secret_and_is_finished_by_the_next():
+    STOPPED.unlink(missing_ok=True)
     server = Running(sys.executable, "-c", SILENT_SERVER)
     kubectl("create", "--filename=-", input=json.dumps(SLOW_WEBHOOK))
     running = start_playbook("site", env=helm_that_tells_its_pid(), **OLD, **VALUES).until_task("Run Helm")
-    wait_until(lambda: release_states() == ["pending-install"], "Helm to begin")
+    wait_until(lambda: release_states() == ["pending-install"] and STOPPED.exists(), "Helm to be stopped")
     assert files_with_secrets()
 
-    run(*control.inside("sh", "-c", f"kill -STOP $(cat {HELM_PID})"))
     running.kill()
     run(*control.inside("sh", "-c", f"kill -KILL $(cat {HELM_PID}) || true"))
     server.kill()
@@ -107,7 +114,7 @@ def a_node_that_has_lost_its_operator_in_mid_upgrade_gets_out():
 
 @story.step
 def site_is_refused_during_an_uninstall():
-    uninstall = start_playbook("uninstall").until_task("Take the operator's pods off")
+    uninstall = start_playbook("uninstall").until_task("Take NVIDIA's pods off")
 
     playbook("site", gpu_operator_test="always", **OLD, **VALUES).failed_with("run-in-progress", "uninstall begun on")
 
