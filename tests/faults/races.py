@@ -22,6 +22,7 @@ _REFUSALS = (
     "upgrade-interrupted",
     "operator-absent",
     "helm-release-conflict",
+    "node-not-selected",
 )
 
 

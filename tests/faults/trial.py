@@ -42,7 +42,9 @@ class Trial:
     def _changes(self):
         found = states.differences(self._before, states.of_host(self.host.name))
         if RECORD in found:
-            found[RECORD] = (None, json.loads(sh(self.host.name, f"cat {RECORD}")))
+            # The reference is another machine, and the record names its own.
+            stored = sh(self.host.name, f'sed "s/$(cat /etc/machine-id)/(this machine)/g" {RECORD}')
+            found[RECORD] = (None, json.loads(stored))
         # A backup's name has the time in it.
         return {
             key: "(gone)" if after is None else after for key, (_, after) in found.items() if "/backups/" not in key

@@ -238,3 +238,21 @@ def test_without_an_operator_it_finishes_an_interrupted_host_and_otherwise_point
 
     assert (list(moves(NOTE)["moves"]), refusals(moves(NOTE))) == (["gpu-1"], [])
     assert (list(moves(None)["moves"]), refusals(moves(None))) == ([], ["operator-absent"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "remedy"),
+    [({"is_held": True}, "uninstall if that was interrupted"), ({"resources": {}}, "Remove the label")],
+)
+def test_a_node_that_could_not_come_back_into_service_is_not_taken_out(changes, remedy):
+    host = packaged(given=NEXT)
+    node = {
+        **serving(host),
+        "labels": {**serving(host)["labels"], "nvidia.com/gpu.deploy.operands": "false"},
+        **changes,
+    }
+
+    planned = upgrade(in_cluster(host, nodes=[node]))
+
+    (finding,) = planned["findings"]
+    assert (planned["moves"], finding["code"], remedy in finding["remedy"]) == ({}, "node-not-selected", True)

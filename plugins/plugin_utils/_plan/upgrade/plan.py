@@ -13,7 +13,7 @@ from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Failure, Finding, error, errors, warning
 from ....module_utils._kube.manifests import LabelNodes
 from ....module_utils._kube.steps import Result, Step
-from ....module_utils._nvidia.labels import DRIVER, TOOLKIT
+from ....module_utils._nvidia.labels import DRIVER, OPERANDS, TOOLKIT
 from ....module_utils._operator.repair import is_mid_upgrade
 from ..._data import at
 from .. import fleet
@@ -102,6 +102,17 @@ class _Planner:
                 cause="Its Node isn't Ready, so it can't be drained.",
                 remedy="Bring it back.",
             )
+        is_kept_off = node["is_held"] or (node["labels"].get(OPERANDS) == "false" and not node["resources"])
+        if is_kept_off and self._delivery and not node["upgrade"]:
+            cause = (
+                f"The label {OPERANDS}=false keeps NVIDIA's pods off the node, so it couldn't be put back in service."
+            )
+            remedy = (
+                "Run gpuready.nvidia.site first, or gpuready.nvidia.uninstall if that was interrupted."
+                if node["is_held"]
+                else "Remove the label, or leave the host out."
+            )
+            yield error(Code.NODE_NOT_SELECTED, name, cause=cause, remedy=remedy)
         if is_mid_upgrade(node["labels"]) and not node["upgrade"] and node["labels"].get(DRIVER) == "true":
             cause = "The operator hasn't finished upgrading the node's driver."
             yield error(Code.UPGRADE_UNFINISHED, name, cause=cause, remedy="Let it finish, or fix the node.")

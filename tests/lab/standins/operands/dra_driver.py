@@ -24,20 +24,25 @@ def claims(request):
     return [[text.decode() for _number, text in sorted(fields(claim))] for _number, claim in fields(request)]
 
 
-def prepared(namespace, name):
+def prepared(namespace, uid, name):
+    """Each claim has a CDI spec of its own, until it is unprepared."""
     allocated = api.get(f"{API}/namespaces/{namespace}/resourceclaims/{name}")["status"]["allocation"]["devices"]
+    gpus.write_cdi_spec(f"{KIND}-{uid}", [DEVICES[each["device"]] for each in allocated["results"]], HOOK)
     for result in allocated["results"]:
         where = field(1, result["request"]) + field(2, NODE) + field(3, result["device"])
-        yield field(1, where + field(4, f"{KIND}={DEVICES[result['device']].uuid}"))
+        yield field(1, where + field(4, f"{KIND}-{uid}={DEVICES[result['device']].uuid}"))
 
 
 def prepare(request, _context):
-    answers = ((uid, b"".join(prepared(namespace, name))) for namespace, uid, name in claims(request))
+    answers = ((uid, b"".join(prepared(namespace, uid, name))) for namespace, uid, name in claims(request))
     return b"".join(field(1, field(1, uid) + field(2, devices)) for uid, devices in answers)
 
 
 def unprepare(request, _context):
-    return b"".join(field(1, field(1, uid) + field(2, b"")) for _namespace, uid, _name in claims(request))
+    uids = [uid for _namespace, uid, _name in claims(request)]
+    for spec in (spec for uid in uids for spec in Path("/var/run/cdi").glob(f"*{uid}.json")):
+        spec.unlink()
+    return b"".join(field(1, field(1, uid) + field(2, b"")) for uid in uids)
 
 
 def serve(path, service, methods):
@@ -65,7 +70,7 @@ DEVICES = {f"gpu-{device.minor}": device for device in gpus.find(listing)}
 gpus.hold(DEVICES.values(), "gpu-kubelet-plugin")
 FOLDER.mkdir(exist_ok=True)
 # It brings its own hook, so the host needs no toolkit.
-gpus.write_cdi_spec(KIND, DEVICES.values(), shutil.copy("/opt/toolkit/nvidia-cdi-hook", FOLDER))
+HOOK = shutil.copy("/opt/toolkit/nvidia-cdi-hook", FOLDER)
 info = field(1, "DRAPlugin") + field(2, DRIVER) + field(3, f"{FOLDER}/dra.sock") + field(4, "v1.DRAPlugin")
 servers = [
     serve(
