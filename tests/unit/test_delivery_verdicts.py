@@ -282,3 +282,10 @@ def test_what_a_dead_node_last_offered_is_no_delivery():
     dead["status"]["conditions"] = []
 
     assert summary.describe(cluster([dead])) is None
+
+
+def test_shares_are_told_from_gpus_while_gpu_feature_discovery_trails():
+    labels = {"device-plugin.config": "time-slicing-3-0a1b2c3d", "gpu.count": "2", "gpu.replicas": "1"}
+    seen = with_plugin({"nvidia.com/gpu.shared": 6}, {f"nvidia.com/{name}": value for name, value in labels.items()})
+
+    assert gpu_counts.counts(seen, seen.nodes[0])["offered"] == 2

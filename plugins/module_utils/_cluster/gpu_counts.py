@@ -77,11 +77,12 @@ def _replicas(node: Object, resource: str) -> int:
 
 
 def _count(node: Object, resource: str, capacity: int) -> tuple[int, int]:
-    """The devices and their replicas. Without GPU Feature Discovery, only the name of our own config tells them."""
-    sliced = re.match(r"time-slicing-([0-9]+)", objects.labels(node).get(SHARING_LABEL, ""))
-    if sliced and not _label(node, resource, "count") and capacity % (replicas := int(sliced[1]) or 1) == 0:
-        return capacity // replicas, replicas
-    return _label(node, resource, "count"), _replicas(node, resource)
+    """The devices and their replicas. Where GPU Feature Discovery is absent or trails, our config's name tells them."""
+    count, replicas = _label(node, resource, "count"), _replicas(node, resource)
+    sliced = re.match(r"time-slicing-([1-9][0-9]*)", objects.labels(node).get(SHARING_LABEL, ""))
+    if sliced and count * replicas != capacity and capacity % int(sliced[1]) == 0:
+        return capacity // int(sliced[1]), int(sliced[1])
+    return count, replicas
 
 
 def _devices(node: Object, resource: str, capacity: int) -> int:

@@ -50,7 +50,8 @@ class TimeSlicing:
 
     def _plan(self, node: Node, desired: sharing.DesiredLayout) -> None:
         devices = self._devices(node)
-        key, self._entries[key] = sharing.entry(desired, list(devices))
+        key, config = sharing.entry(desired, list(devices))
+        self._entries[key] = config
         if key != node["labels"].get(SHARING_LABEL, WHOLE):
             self._labels[node["name"]] = key
         if all(devices.values()):
