@@ -79,7 +79,7 @@ def without_cdi_in_the_cluster_the_test_pod_uses_the_runtime_class():
 def mps_is_verified_by_its_count():
     ran = site(gpu_operator_mps_clients=3, gpu_operator_rename_shared=True, gpuready_allow_disruption=True).succeeded()
 
-    assert (ran.table["gpu-1"]["OFFERS"], ran.results["gpu-1"]) == ("6 nvidia.com/gpu.shared (2 time-sliced)", "proven")
+    assert (ran.table["gpu-1"]["OFFERS"], ran.results["gpu-1"]) == ("6 nvidia.com/gpu.shared (2 MPS)", "proven")
 
 
 def test_a_working_operators_values_are_changed(subtests):

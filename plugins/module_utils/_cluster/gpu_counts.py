@@ -79,9 +79,9 @@ def _replicas(node: Object, resource: str) -> int:
 def _count(node: Object, resource: str, capacity: int) -> tuple[int, int]:
     """The devices and their replicas. Where GPU Feature Discovery is absent or trails, our config's name tells them."""
     count, replicas = _label(node, resource, "count"), _replicas(node, resource)
-    sliced = re.match(r"time-slicing-([1-9][0-9]*)", objects.labels(node).get(SHARING_LABEL, ""))
-    if sliced and count * replicas != capacity and capacity % int(sliced[1]) == 0:
-        return capacity // int(sliced[1]), int(sliced[1])
+    shared = re.match(r"(?:time-slicing|mps)-([1-9][0-9]*)", objects.labels(node).get(SHARING_LABEL, ""))
+    if shared and count * replicas != capacity and capacity % int(shared[1]) == 0:
+        return capacity // int(shared[1]), int(shared[1])
     return count, replicas
 
 

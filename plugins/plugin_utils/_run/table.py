@@ -12,7 +12,7 @@ from ...module_utils._core.findings import Finding, errors
 from ...module_utils._host.probe.snapshot import Host
 from ...module_utils._host.runtime.model import Runtime
 from ...module_utils._kube.steps import Result
-from ...module_utils._nvidia.labels import TOOLKIT
+from ...module_utils._nvidia.labels import SHARING_LABEL, TOOLKIT
 from .._plan.membership import expected_gpus, nodes_of
 from .._plan.model import HostPlan, Member, Observed, Owners, Plan
 from .._verdict import Machine, combined, concerning, of_machine
@@ -120,7 +120,9 @@ def _node_cells(node: Node, owners: Owners) -> list[str]:
 def _offers(node: Node) -> str:
     offers = ", ".join(f"{count} {resource}" for resource, count in node["resources"].items())
     devices, shares = node["gpu_counts"]["offered"], sum(node["resources"].values())
-    method = "MPS" if node["labels"].get("nvidia.com/gpu.sharing-strategy") == "mps" else "time-sliced"
+    labels = node["labels"]
+    is_mps = labels.get("nvidia.com/gpu.sharing-strategy") == "mps" or labels.get(SHARING_LABEL, "").startswith("mps-")
+    method = "MPS" if is_mps else "time-sliced"
     return f"{offers} ({devices} {method})" if shares > devices else offers
 
 
