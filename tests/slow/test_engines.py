@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lab import containerds
-from lab.client import codes, module, playbook, put, reboot, sh
+from lab.client import ansible, codes, module, playbook, put, reboot, sh
 
 SCENARIO = "engines"
 HOSTS = ("docker", "podman", "crio", "k0s", "canonical", "k3s")
@@ -96,10 +96,11 @@ def test_a_handler_that_crio_drops_is_a_failure_and_is_taken_back():
     sh("crio", "mv /etc/crio/crio.conf.d/99-* /root; systemctl restart crio; mv /usr/bin/conmon /root")
     desired = {"handler": "nvidia", "runtime_path": PROGRAM, "present": True}
 
-    result = module("crio", "_runtime", "--become", operation="configure", desired=desired, timeout=2)
+    options = json.dumps({"operation": "configure", "desired": desired, "timeout": 2})
 
-    assert codes(result) == ["containerd-restart-failed"]
-    assert "Runtime handler nvidia is being ignored" in result["msg"]
+    ran = ansible("ansible", "crio", "--become", "-m", "gpuready.nvidia._runtime", "-a", options)
+
+    ran.failed_with("error containerd-restart-failed", "Runtime handler nvidia is being ignored")
     assert sh("crio", "ls -A /etc/crio/crio.conf.d") == "10-crio.conf\n"
     sh("crio", "mv /root/conmon /usr/bin; mv /root/99-* /etc/crio/crio.conf.d; systemctl restart crio")
 
