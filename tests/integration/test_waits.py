@@ -129,7 +129,6 @@ def test_a_wait_shows_progress_through_a_delegate_and_rides_out_a_restart_of_the
         assert any("default/app=late: daemonset-missing" in line for line in waiting.stdout)
         time.sleep(2)
         assert metric("LIST") == lists + 1
-        # It stays away until the wait has noticed, as a quick restart may fall between two of its requests.
         sh("cpu-1", "systemctl stop kube-apiserver")
         shown = list(itertools.takewhile(lambda line: "The API doesn't answer" not in line, waiting.stdout))
         sh("cpu-1", "systemctl start kube-apiserver")

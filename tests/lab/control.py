@@ -82,6 +82,7 @@ def inside(*command):
         f"ANSIBLE_SSH_CONTROL_PATH_DIR={paths.SCRATCH}/ssh",
         f"TMPDIR={paths.SCRATCH}/tmp",
         f"HOME={paths.SCRATCH}/home",
+        "PYTHONUNBUFFERED=1",  # or a task's progress reaches a pipe only when the task ends
         "NO_PROXY=*",
         "no_proxy=*",
         *(f"{name}={value}" for name, value in tuning.controller_environment().items()),

@@ -38,7 +38,7 @@ SLOW_WEBHOOK = {
     ],
 }
 HELM_PID, STOPPED = paths.STATE / "helm.pid", paths.STATE / "helm.stopped"
-# The API server waits for it only 10 seconds, which a busy machine can miss. So it stops Helm itself.
+# The API server waits for it only 10 seconds, so it stops Helm itself.
 SILENT_SERVER = f"""
 import os, pathlib, signal, socket, time
 connection = socket.create_server(("10.213.0.1", 8099)).accept()
