@@ -3,7 +3,7 @@
 import yaml
 
 from benchmarks.timing import as_released, once, side_by_side
-from lab import control, paths, scenario
+from lab import control, paths, released, scenario
 from lab.archive.catalog import NEWER
 from lab.client import apply, kubectl, playbook
 
@@ -64,8 +64,11 @@ def with_a_cluster(count=3):
             f"--extra-vars=gpuready_kubeconfig={_read_only_kubeconfig()}",
         )
         commands = {"host-only": hosts_only, "with the cluster": whole}
-        commands |= {f"{name}, as released": as_released(command) for name, command in commands.items()}
-        alone, together, released_alone, released_together = side_by_side(commands, rounds=5).values()
+        alone, together = side_by_side(commands, rounds=5).values()
+        # That version derives other Helm values, so it must converge the cluster itself.
+        playbook("site", "--forks=8", env=released.environment(), gpuready_allow_disruption=True).succeeded()
+        commands = {f"{name}, as released": as_released(command) for name, command in commands.items()}
+        released_alone, released_together = side_by_side(commands, rounds=5).values()
         print(
             f"  the cluster adds {together - alone:.1f} s, and as released {released_together - released_alone:.1f} s"
         )
