@@ -26,8 +26,8 @@ settings.specs()  # read once here, and not in the process of every host
 
 def _verify(host: HostState) -> None:
     """Plan it again, and fail if anything is left to do or has gone wrong."""
-    if host.way:
-        host.fingerprint = post_upgrade.verify(observed.member(host), host.way)
+    if host.transition:
+        host.fingerprint = post_upgrade.verify(observed.member(host), host.transition)
     elif before := host.plan:
         now, findings = host_plan.plan(
             observed.member(host), Owners(**before["owners"]), before["node"], before["parts"]
@@ -84,10 +84,10 @@ class ActionModule(HostAction):
                 return result
         with self.store.changing_host(name) as host:
             result = examining.probe(self, variables, host)
-            if arguments["then"] == "plan" and host.way:
-                host.work = post_upgrade.plan(observed.member(host), host.way)["work"]
-            elif arguments["then"] == "compare_health" and host.way:
-                post_upgrade.compare_health(observed.member(host), host.way)
+            if arguments["then"] == "plan" and host.transition:
+                host.work = post_upgrade.plan(observed.member(host), host.transition)["work"]
+            elif arguments["then"] == "compare_health" and host.transition:
+                post_upgrade.compare_health(observed.member(host), host.transition)
             elif arguments["then"] == "verify" and not (self._task.check_mode and host.snapshot):
                 if arguments["was_cut_off"]:
                     raise examining.lost_connection(name)

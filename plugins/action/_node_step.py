@@ -31,7 +31,7 @@ class ActionModule(HostAction):
 
     def act(self, arguments: dict[str, Any], variables: Variables) -> Mapping[str, Any]:
         with self.store.changing_host(str(variables["inventory_hostname"])) as host:
-            move, cluster = host.way and host.way["on_node"], connect(self, variables)
+            move, cluster = host.transition and host.transition["on_node"], connect(self, variables)
             if move and cluster and arguments["step"] != "prove":
                 result = cluster.run(STEPS[arguments["step"]](move))
             elif move and cluster and host.test_pod and (excused := faulty_gpus(host.snapshot)) is not None:

@@ -45,7 +45,7 @@ class ActionModule(ControllerAction):
             if arguments["progress"] == "failed":
                 failed = plain(variables["ansible_failed_result"])
                 host.failures += [] if failed.get("is_recorded") else [_explained(failed, host.name)]
-                host.way, schedule.is_stopped = host.rollback, True
+                host.transition, schedule.is_stopped = host.rollback, True
             elif arguments["progress"] == "done" and host.failures:
                 host.progress = "rolled back"
             else:

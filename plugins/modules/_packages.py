@@ -64,10 +64,10 @@ def main() -> None:
     if not module.check_mode:
         await_earlier_step()
     try:
-        way = Replacement if request["replaces"] else Transaction
+        kind = Replacement if request["replaces"] else Transaction
         if module.check_mode:
             module.exit_json(changed=True, installed={}, diff=diff(request))
-        transaction = way(manager_for(module.params), download)
+        transaction = kind(manager_for(module.params), download)
         installed = transaction.run()
         module.exit_json(changed=True, installed=installed, needs_reboot=transaction.needs_reboot, diff=diff(request))
     except Failure as failure:

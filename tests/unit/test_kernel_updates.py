@@ -200,7 +200,7 @@ def planned(member, observe=plans.observed):
 def forward(member, **options):
     result = planned(member, **options)
     assert result["moves"], result["findings"]
-    return result["moves"]["gpu-1"]["ways"]["forward"]
+    return result["moves"]["gpu-1"]["forward"]
 
 
 @pytest.mark.parametrize(
@@ -214,11 +214,14 @@ def test_nothing_moves_and_no_consent_is_needed_unless_a_newer_kernel_is_asked_f
 
 @pytest.mark.parametrize("ours", [{"driver": True}, {}], ids=["our driver", "someone else's"])
 def test_under_dkms_the_driver_stays_and_every_pod_goes(ours):
-    way = forward(host_with(DKMS, is_node=True, installed_by_us=ours), observe=in_cluster)
+    transition = forward(host_with(DKMS, is_node=True, installed_by_us=ours), observe=in_cluster)
 
-    move = way["on_host"]["kernel"]
-    assert (way["on_host"]["packages"], move["old"], move["new"]) == ([], OLD, NEW)
-    assert (move["arguments"]["request"]["headers"], way["on_node"]["reboots"]) == ([f"linux-headers-{NEW}"], True)
+    move = transition["on_host"]["kernel"]
+    assert (transition["on_host"]["packages"], move["old"], move["new"]) == ([], OLD, NEW)
+    assert (move["arguments"]["request"]["headers"], transition["on_node"]["reboots"]) == (
+        [f"linux-headers-{NEW}"],
+        True,
+    )
 
 
 @pytest.mark.parametrize(("named", "version"), [({}, "580"), ({"nvidia_driver_package_version": VERSION}, VERSION)])
@@ -295,9 +298,9 @@ def test_a_node_with_the_operators_driver_keeps_its_kernel_and_says_so():
 def test_an_interrupted_update_is_finished_or_without_the_setting_undone(release, given, goes_back):
     cut_off = {**CUT_OFF, "before": {**CUT_OFF["before"], "driver": VERSION}, "parts": [], "kernel": OLD}
 
-    way = forward(host_with(DKMS, release=release, given=given, upgrade=cut_off))
+    transition = forward(host_with(DKMS, release=release, given=given, upgrade=cut_off))
 
-    assert (way["is_rollback"], way["on_host"]["kernel"]["old"]) == (goes_back, OLD)
+    assert (transition["is_rollback"], transition["on_host"]["kernel"]["old"]) == (goes_back, OLD)
 
 
 def test_a_host_on_the_wrong_kernel_isnt_verified():

@@ -91,7 +91,7 @@ def test_packages_that_were_upgraded_under_the_module_need_only_a_reload():
     (move,) = alone(loaded("580.126.20"))["moves"].values()
 
     assert move["steps"] == [f"reload the driver, as version {VERSION}"]
-    assert move["ways"]["forward"]["on_host"]["packages"] == []
+    assert move["forward"]["on_host"]["packages"] == []
 
 
 def test_the_journal_of_format_1_is_read_and_keeps_site_off_the_host():
@@ -105,8 +105,8 @@ def test_the_journal_of_format_1_is_read_and_keeps_site_off_the_host():
 def test_a_host_that_was_cut_off_goes_where_the_inventory_now_says(version, goes_back):
     (move,) = alone(upgrade=CUT_OFF, given={"nvidia_driver_package_version": version})["moves"].values()
 
-    assert (move["ways"]["forward"]["is_rollback"], move["ways"]["forward"]["driver"]) == (goes_back, version)
-    assert move["ways"]["back"]["driver"] == "580.126.20"
+    assert (move["forward"]["is_rollback"], move["forward"]["driver"]) == (goes_back, version)
+    assert move["rollback"]["driver"] == "580.126.20"
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_short_of_the_whole_way_back_the_old_driver_is_installed_anew(cut_off, g
 
     (move,) = alone(upgrade={**CUT_OFF, "before": before, **cut_off}, given=given)["moves"].values()
 
-    forward = move["ways"]["forward"]
+    forward = move["forward"]
     assert [each["request"]["part"] for each in forward["on_host"]["packages"]] == parts
     assert (forward["on_host"]["packages"][0]["request"]["version"], forward["loads"]) == ("595.91.07", True)
 
@@ -136,7 +136,7 @@ def test_a_toolkit_that_was_cut_off_goes_back_without_a_reload():
 
     (move,) = alone(upgrade=cut_off)["moves"].values()
 
-    assert (move["ways"]["forward"]["is_rollback"], move["ways"]["forward"]["on_host"]["unloads"]) == (True, False)
+    assert (move["forward"]["is_rollback"], move["forward"]["on_host"]["unloads"]) == (True, False)
 
 
 def test_mig_instances_that_cant_be_read_arent_erased_unasked():
@@ -151,7 +151,7 @@ def test_a_host_on_the_wrong_version_hasnt_arrived():
     (move,) = upgrade(plans.observed(host))["moves"].values()
 
     with pytest.raises(Failure, match=f"Its driver is {VERSION}, not 620"):
-        post_upgrade.verify(host, move["ways"]["forward"])
+        post_upgrade.verify(host, move["forward"])
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from ansible_collections.gpuready.nvidia.plugins.action import _node_step
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube import steps
 from ansible_collections.gpuready.nvidia.plugins.modules import _host_step
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.steps import Marker
-from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.move import Way
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._plan.upgrade.move import Transition
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.kinds import KINDS
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.state import HostState, Schedule
 
@@ -72,8 +72,8 @@ def test_the_task_files_read_all_that_the_store_offers_and_no_more(pattern, offe
     assert read(pattern) == offered.keys()
 
 
-def test_they_read_only_what_an_upgrades_way_has():
-    assert read(r"__gpu_upgrade_way\.(\w+)") <= Way.__annotations__.keys()
+def test_they_read_only_what_a_transition_has():
+    assert read(r"__gpu_upgrade_transition\.(\w+)") <= Transition.__annotations__.keys()
 
 
 @pytest.mark.parametrize(

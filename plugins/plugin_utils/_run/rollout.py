@@ -23,16 +23,16 @@ class Rollout:
     def _is_in_service(self, name: str) -> bool:
         """As the host and its Node say, and not as the tasks were meant to leave them."""
         host = next(member.snapshot for member in self._observed.members if member.name == name)
-        node = at(self._plan["moves"][name], "ways.forward.on_node.node")
+        node = at(self._plan["moves"][name], "forward.on_node.node")
         nodes = at(self._observed.cluster, "nodes", default=[])
         is_released = not node or any(listed["name"] == node and not listed["upgrade"] for listed in nodes)
         return bool(host and not host["upgrade"] and is_released)
 
     def _result(self, name: str, host: HostState) -> tuple[str, bool]:
-        way = self._plan["moves"][name]["ways"]["forward"]
+        transition = self._plan["moves"][name]["forward"]
         if host.progress == "done":
-            done = "rolled back" if way["is_rollback"] else "upgraded"
-            return done if host.is_proven or not way["on_node"] else f"{done}, not tested", True
+            done = "rolled back" if transition["is_rollback"] else "upgraded"
+            return done if host.is_proven or not transition["on_node"] else f"{done}, not tested", True
         if not _has_failed(host):
             return "untouched" if self._is_in_service(name) else "not reached, out of service", False
         fate = (

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ...module_utils._host.probe.snapshot import Host
     from .._plan.model import HostPlan
     from .._plan.settings import Given
-    from .._plan.upgrade.move import Way
+    from .._plan.upgrade.move import Transition
 
 Stage = Literal["before_hosts", "after_hosts"]  # of the cluster's steps
 Progress = Literal["waiting", "begun", "changing", "done", "rolled back"]
@@ -35,8 +35,8 @@ class HostState:
 
     plan: HostPlan | None = None  # by which to verify it
     work: dict[str, dict[str, Any]] = field(default_factory=dict)  # the arguments of its tasks, by part
-    way: Way | None = None  # of an upgrade, or of its rollback once that has begun
-    rollback: Way | None = None
+    transition: Transition | None = None  # of an upgrade, or of its rollback once that has begun
+    rollback: Transition | None = None
     test_pod: RunTestPods | None = None
 
     progress: Progress = "waiting"
@@ -62,7 +62,7 @@ class HostState:
 
     def for_tasks(self, schedule: Schedule) -> dict[str, Any]:
         refusal = self._refusal(schedule)
-        return {"work": self.work, "way": self.way, "progress": self.progress, "refusal": refusal}
+        return {"work": self.work, "transition": self.transition, "progress": self.progress, "refusal": refusal}
 
 
 @dataclass(frozen=True)

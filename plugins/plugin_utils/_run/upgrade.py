@@ -72,8 +72,8 @@ class Upgrade(Site):
         rollout, hosts = self._rollout, self.planned["hosts"]
         for name, move in rollout["moves"].items():
             with store.changing_host(name) as host:
-                host.way, host.rollback = move["ways"]["forward"], move["ways"]["back"]
-                host.test_pod = self._test_pod(host.way["on_node"])
+                host.transition, host.rollback = move["forward"], move["rollback"]
+                host.test_pod = self._test_pod(host.transition["on_node"])
         schedule.batches, schedule.hook_hosts = rollout["batches"], rollout["hook_hosts"]
         self._schedule_cluster(schedule)
         if rollout["opens"]:

@@ -5,7 +5,7 @@
     tasks_from: reboot
     rolespec_validate: false
   vars:
-    __nvidia_driver_reboot_timeout: "{{ __gpu_upgrade_way.on_host.reboot_timeout }}"
+    __nvidia_driver_reboot_timeout: "{{ __gpu_upgrade_transition.on_host.reboot_timeout }}"
   become: true
 
 - name: Report a connection that was lost before the reboot

@@ -5,8 +5,8 @@
     - name: Download the new packages, and keep the old ones
       gpuready.nvidia._host_step:
         step: stage
-        work: "{{ __gpu_upgrade_way.on_host }}"
-      when: __gpu_upgrade_way is truthy
+        work: "{{ __gpu_upgrade_transition.on_host }}"
+      when: __gpu_upgrade_transition is truthy
   rescue:
     - name: Keep the cause for the table
       gpuready.nvidia._record:
@@ -22,9 +22,9 @@
 - name: Delete what was downloaded for a host that wasn't changed
   gpuready.nvidia._host_step:
     step: unstage
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
-  when: __gpu_upgrade_way is truthy and lookup('gpuready.nvidia._run', inventory_hostname).progress in ['waiting', 'begun']
+  when: __gpu_upgrade_transition is truthy and lookup('gpuready.nvidia._run', inventory_hostname).progress in ['waiting', 'begun']
   failed_when: false
 
 - name: Decide again, from the fleet as it now is

@@ -4,7 +4,7 @@
   gpuready.nvidia._node_step:
     step: cordon_and_evict
   delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
-  when: __gpu_upgrade_way.on_node is truthy
+  when: __gpu_upgrade_transition.on_node is truthy
 
 - name: Record that the host is changing
   gpuready.nvidia._record:
@@ -13,10 +13,10 @@
 - name: Make the old kernel the one to boot
   gpuready.nvidia._host_step:
     step: return_to_old_kernel
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
   register: __gpu_upgrade_old_kernel
-  when: __gpu_upgrade_way.is_rollback and __gpu_upgrade_way.on_host.kernel is truthy
+  when: __gpu_upgrade_transition.is_rollback and __gpu_upgrade_transition.on_host.kernel is truthy
 
 - name: Reboot into the old kernel
   ansible.builtin.include_tasks: reboot.yml
@@ -25,7 +25,7 @@
 - name: Stop the driver's services, and unload it
   gpuready.nvidia._host_step:
     step: unload_driver
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
   register: __gpu_upgrade_unloaded
 
@@ -33,20 +33,20 @@
   gpuready.nvidia._node_step:
     step: drain
   delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
-  when: __gpu_upgrade_way.on_node is truthy and __gpu_upgrade_unloaded.needs_reboot
+  when: __gpu_upgrade_transition.on_node is truthy and __gpu_upgrade_unloaded.needs_reboot
 
 - name: Leave the container runtime to the operator's toolkit
   gpuready.nvidia._host_step:
     step: remove_handler
     work:
-      handler: "{{ __gpu_upgrade_way.owners.handler }}"
+      handler: "{{ __gpu_upgrade_transition.owners.handler }}"
   become: true
-  when: __gpu_upgrade_way.drops_handler
+  when: __gpu_upgrade_transition.drops_handler
 
 - name: Change the packages
   gpuready.nvidia._host_step:
-    step: "{{ 'roll_back' if __gpu_upgrade_way.is_rollback else 'replace_packages' }}"
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    step: "{{ 'roll_back' if __gpu_upgrade_transition.is_rollback else 'replace_packages' }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
   register: __gpu_upgrade_packages
 
@@ -57,16 +57,16 @@
 - name: Check that the new kernel runs
   gpuready.nvidia._host_step:
     step: check_kernel
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
-  when: __gpu_upgrade_way.on_host.kernel is truthy and not __gpu_upgrade_way.is_rollback
+  when: __gpu_upgrade_transition.on_host.kernel is truthy and not __gpu_upgrade_transition.is_rollback
 
 - name: Load the driver, with its services, MIG layout and CDI spec
   gpuready.nvidia._host_step:
     step: load
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
-  when: __gpu_upgrade_way.loads
+  when: __gpu_upgrade_transition.loads
 
 - name: Plan the rest of the host as site would
   gpuready.nvidia._examine:
@@ -94,9 +94,9 @@
 - name: Keep pods working until the operator's toolkit is off everywhere
   gpuready.nvidia._host_step:
     step: link_hook
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
-  when: __gpu_upgrade_way.links_hook
+  when: __gpu_upgrade_transition.links_hook
 
 - name: Verify the host
   gpuready.nvidia._examine:
@@ -108,31 +108,31 @@
   gpuready.nvidia._node_step:
     step: resume_operands
   delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
-  when: __gpu_upgrade_way.on_node is truthy
+  when: __gpu_upgrade_transition.on_node is truthy
 
 - name: Run CUDA in a pod, on every free GPU
   gpuready.nvidia._node_step:
     step: prove
   delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
-  when: __gpu_upgrade_way.on_node is truthy
+  when: __gpu_upgrade_transition.on_node is truthy
 
 - name: Compare the GPUs' health with what it was, now that they have worked
   gpuready.nvidia._examine:
     then: compare_health
   become: true
-  when: __gpu_upgrade_way.on_node is truthy
+  when: __gpu_upgrade_transition.on_node is truthy
 
 - name: Delete the host's journal and old packages, and make a new kernel the default
   gpuready.nvidia._host_step:
     step: finish
-    work: "{{ __gpu_upgrade_way.on_host }}"
+    work: "{{ __gpu_upgrade_transition.on_host }}"
   become: true
 
 - name: Uncordon the node, unless someone else had cordoned it
   gpuready.nvidia._node_step:
     step: uncordon
   delegate_to: "{{ lookup('gpuready.nvidia._run').delegate }}"
-  when: __gpu_upgrade_way.on_node is truthy
+  when: __gpu_upgrade_transition.on_node is truthy
 
 - name: Record that the host is done
   gpuready.nvidia._record:

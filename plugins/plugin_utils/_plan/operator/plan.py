@@ -83,8 +83,8 @@ class OperatorPlan:
             **self._tolerations.values,
             **_over_stock(context, {**self.air_gap.values, **self.layouts.planned.values}),
         }
-        way = by_olm.ByOlm if is_openshift else by_other_tool.ByOtherTool if context.other_owner else by_helm.ByHelm
-        self.installer: Installer = way(context, derived, nested(last))
+        kind = by_olm.ByOlm if is_openshift else by_other_tool.ByOtherTool if context.other_owner else by_helm.ByHelm
+        self.installer: Installer = kind(context, derived, nested(last))
         self.handover = ClusterChanges()
         is_handing_over = context.installed.get("is_handing_over")
         if is_handing_over and not self.installer.is_upgrading:
@@ -94,7 +94,7 @@ class OperatorPlan:
             pools.is_moving and self.installer.is_due and bool(self.installer.is_upgrading or is_handing_over)
         )
         if self.postpones_move:
-            self.installer = way(context, derived, nested({**last, SWITCH: False}))
+            self.installer = kind(context, derived, nested({**last, SWITCH: False}))
             self.handover.steps.append(Effect(["once the drivers have come to rest, switch to NVIDIADrivers"]))
         in_force = at(
             self.installer.values, tolerations.OPERANDS, default=at(context.policy, tolerations.OPERANDS, default=[])

@@ -28,7 +28,9 @@ from .baseline import WITHOUT_MOVES
 from .kernel import KernelMove
 
 
-class Way(TypedDict):
+class Transition(TypedDict):
+    """An upgrade or its rollback, which take the same steps."""
+
     on_host: dict[str, Any]  # the arguments of every step there
     on_node: NodeMove | None  # and of those in the cluster
     is_rollback: bool
@@ -44,7 +46,8 @@ class Way(TypedDict):
 class Move(TypedDict):
     steps: list[str]
     is_resumed: bool
-    ways: dict[str, Way]  # forward, back
+    forward: Transition  # itself a rollback, where the inventory has given up an interrupted upgrade
+    rollback: Transition
 
 
 def state_of(host: Host) -> Before:
@@ -227,7 +230,7 @@ class Mover:
             toolkits = self._toolkit_version() if self._changes_toolkit() else None
         return None if end.operator_has_driver else driver, None if end.toolkit == "operator" else toolkits
 
-    def _way(self, on_host: dict[str, Any], on_node: dict[str, Any] | None, *, is_rollback: bool) -> Way:
+    def _transition(self, on_host: dict[str, Any], on_node: dict[str, Any] | None, *, is_rollback: bool) -> Transition:
         start, end = (self._new, self._old) if is_rollback else (self._old, self._new)
         labels = {}
         if not is_rollback and start.operator_has_driver != end.operator_has_driver:
@@ -303,8 +306,6 @@ class Mover:
         return {
             "steps": [*(["finish the interrupted upgrade"] if is_resumed else []), *self._steps],
             "is_resumed": is_resumed,
-            "ways": {
-                "forward": self._way(on_host, on_node, is_rollback=is_reverted),
-                "back": self._way(on_host, on_node, is_rollback=True),
-            },
+            "forward": self._transition(on_host, on_node, is_rollback=is_reverted),
+            "rollback": self._transition(on_host, on_node, is_rollback=True),
         }

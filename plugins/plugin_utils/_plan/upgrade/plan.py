@@ -185,7 +185,7 @@ class _Planner:
 
 def _ignored_version(member: Member, move: Move | None) -> Iterator[Finding]:
     host = member.snapshot
-    if not host or host["driver"]["origin"] != "operator" or (move and move["ways"]["forward"]["loads"]):
+    if not host or host["driver"]["origin"] != "operator" or (move and move["forward"]["loads"]):
         return
     if not desired_driver(member.name, host, member.settings).are_met_by(host["driver"]["version"], None):
         cause = "The nvidia_driver variables have no say over the operator's driver."
@@ -234,10 +234,10 @@ def plan(observed: Observed, base: Plan, rollout: str) -> UpgradePlan:
 
 
 def _moving(host_plan: HostPlan, move: Move, turn: int) -> HostPlan:
-    way = move["ways"]["forward"]
-    driver = way["driver"] or (None if way["on_host"]["unloads"] else host_plan["driver"])
+    transition = move["forward"]
+    driver = transition["driver"] or (None if transition["on_host"]["unloads"] else host_plan["driver"])
     steps = [*move["steps"], f"in batch {turn}"]
-    return {**host_plan, "driver": driver, "owners": way["owners"], "steps": steps, "refusals": []}
+    return {**host_plan, "driver": driver, "owners": transition["owners"], "steps": steps, "refusals": []}
 
 
 def as_shown(base: Plan, upgrade: UpgradePlan) -> Plan:

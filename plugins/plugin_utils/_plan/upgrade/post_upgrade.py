@@ -11,15 +11,15 @@ from .. import host
 from ..model import UPGRADE, HostPlan, Member, Owners
 from ..settings import overridden
 from .baseline import in_hand
-from .move import Way
+from .move import Transition
 
 _PARTS = ("driver", "toolkit", "runtime", UPGRADE)
 
 
-def plan(member: Member, way: Way) -> HostPlan:
-    seen = replace(in_hand(member), settings=overridden(member.settings, way["settings"]))
-    node = way["on_node"]["node"] if way["on_node"] else None
-    planned, findings = host.plan(seen, Owners(**way["owners"]), node, _PARTS)
+def plan(member: Member, transition: Transition) -> HostPlan:
+    seen = replace(in_hand(member), settings=overridden(member.settings, transition["settings"]))
+    node = transition["on_node"]["node"] if transition["on_node"] else None
+    planned, findings = host.plan(seen, Owners(**transition["owners"]), node, _PARTS)
     if errors(findings):
         raise Failure(*errors(findings))
     return planned
@@ -30,37 +30,41 @@ def _differs(actual: str | None, wanted: str | None) -> bool:
     return bool(wanted) and not f"{actual}.".startswith(f"{wanted}.")
 
 
-def compare_health(member: Member, way: Way) -> None:
+def compare_health(member: Member, transition: Transition) -> None:
     """Fails for a fault that the host didn't have. A rollback isn't held to that: it has nowhere else to go."""
-    known = way["on_host"]["before"].get("faults")
+    known = transition["on_host"]["before"].get("faults")
     if not member.snapshot:
         raise Failure(*member.findings)
-    if known is not None and not way["is_rollback"]:
+    if known is not None and not transition["is_rollback"]:
         machine = Machine(
-            member.name, member.snapshot, None, known_faults=known, baseline=way["on_host"]["before"].get("health")
+            member.name,
+            member.snapshot,
+            None,
+            known_faults=known,
+            baseline=transition["on_host"]["before"].get("health"),
         )
         if worse := errors(of_health(machine)):
             raise Failure(*worse)
 
 
-def verify(member: Member, way: Way) -> str:
+def verify(member: Member, transition: Transition) -> str:
     """Returns the host's fingerprint."""
-    planned, current = plan(member, way), member.snapshot
+    planned, current = plan(member, transition), member.snapshot
     left = [*planned["steps"], *(["It needs a reboot."] if planned["reboot_due"] else [])]
     if not current or not planned["has_gpu"]:
         left.append("Its GPUs are gone.")
     else:
         actual = {"driver": current["driver"]["loaded_version"], "toolkit": current["toolkit"]["version"]}
-        wanted = {"driver": way["driver"], "toolkit": way["toolkit"]}
+        wanted = {"driver": transition["driver"], "toolkit": transition["toolkit"]}
         left += [
             f"Its {part} is {actual[part]}, not {version}."
             for part, version in wanted.items()
             if _differs(actual[part], version)
         ]
-        move, running = way["on_host"].get("kernel"), at(current, "kernels.running.release")
-        if move and running != (release := move["old" if way["is_rollback"] else "new"]):
+        move, running = transition["on_host"].get("kernel"), at(current, "kernels.running.release")
+        if move and running != (release := move["old" if transition["is_rollback"] else "new"]):
             left.append(f"Its kernel is {running}, not {release}.")
     if left:
         raise host.not_effective(member.name, left)
-    compare_health(member, way)
-    return host.fingerprint(member, Owners(**way["owners"]))
+    compare_health(member, transition)
+    return host.fingerprint(member, Owners(**transition["owners"]))
