@@ -123,7 +123,9 @@ def a_label_a_cordon_and_a_taint_are_mended_by_their_remedies():
 
 @story.step
 def the_journal_of_a_kubelet_that_fails_and_one_that_was_stopped():
-    failing = "[Service]\nExecStart=\nExecStart=/opt/kubernetes/bin/kubelet --config=/root/broken.yaml"
+    # It takes a while to end, so systemd calls it active for most of its crash loop.
+    slow_crash = "/opt/kubernetes/bin/kubelet --config=/root/broken.yaml; sleep 8; exit 1"
+    failing = f"[Service]\nExecStart=\nExecStart=/bin/sh -c '{slow_crash}'"
     sh(NODE, "echo '{' > /root/broken.yaml; mkdir -p /run/systemd/system/kubelet.service.d")
     sh(
         NODE,

@@ -1,8 +1,10 @@
 """Telling a host's distribution, and what earlier attempts have left on it."""
 
+import time
+
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._core.system import Output, System
-from ansible_collections.gpuready.nvidia.plugins.module_utils._host.probe import kubernetes
+from ansible_collections.gpuready.nvidia.plugins.module_utils._host.probe import kubernetes, node_services
 from ansible_collections.gpuready.nvidia.plugins.module_utils._host.runtime import (
     containerd,
     cri,
@@ -319,3 +321,24 @@ def test_a_shell_that_starts_the_daemon_names_no_config(tmp_path):
     units = {"containerd": started("/bin/sh -c exec containerd")}
 
     assert locate(System(tmp_path), distributions.PLAIN, units)["config"] == "/etc/containerd/config.toml"
+
+
+@pytest.mark.parametrize(
+    ("shown", "restarts", "uptime", "state"),
+    [
+        ("active", "4", 1, "activating"),
+        ("active", "4", 600, "active"),
+        ("active", "1", 1, "active"),
+        ("active", None, 1, "active"),  # systemd before 235 doesn't count
+        ("failed", "4", 1, "failed"),
+    ],
+)
+def test_a_kubelet_between_two_crashes_isnt_active(tmp_path, monkeypatch, shown, restarts, uptime, state):
+    monkeypatch.setattr(time, "monotonic", lambda: 100 + uptime)
+    monkeypatch.setattr(System, "run", lambda *_, **__: None)
+    unit = {"ActiveState": shown, "ExecMainStartTimestampMonotonic": "100000000"}
+    unit |= {"NRestarts": restarts} if restarts else {}
+
+    services = node_services.node_services(System(tmp_path), {"kubelet": unit}, None)
+
+    assert services["kubelet"]["state"] == state

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from ..._core.system import System
 from ..._nvidia.distributions import Distribution
-from .services import Unit
+from .services import Unit, state
 
 _COMPLAINT = re.compile(r"level=(error|fatal)|^[EF][0-9]{4} |[Ee]rror|[Ff]ailed|panic|^containerd: ")
 _MOST_LINES = 25
@@ -33,7 +33,7 @@ def node_services(system: System, units: dict[str, Unit], distribution: Distribu
     names = [*(distribution.units if distribution else ()), "kubelet"]
     own = {name: unit for name in names if (unit := units.get(name))}
     return {
-        name: {"state": unit.get("ActiveState", ""), "journal": _journal(system, name)}
+        name: {"state": state(unit), "journal": _journal(system, name)}
         for name, unit in own.items()
         if unit.get("ActiveState") != "inactive" or unit.get("UnitFileState") == "enabled"
     }

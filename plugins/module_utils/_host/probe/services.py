@@ -13,8 +13,9 @@ Unit = dict[str, str]
 
 _PROPERTIES = (
     "Id,LoadState,ActiveState,UnitFileState,MainPID,ExecStart,KillMode,InvocationID,RequiredBy,BoundBy"
-    ",ConsistsOf,ExecMainStartTimestampMonotonic"
+    ",ConsistsOf,ExecMainStartTimestampMonotonic,NRestarts"
 )
+_STABLE_AFTER_SECONDS = 30
 
 
 class Service(TypedDict):
@@ -56,6 +57,13 @@ def started_after_boot(unit: Unit) -> float:
 
 def started_at(unit: Unit) -> float:
     return time.time() - time.monotonic() + started_after_boot(unit)
+
+
+def state(unit: Unit) -> str:
+    """In a crash loop systemd says `activating`, but `active` from each start to the next crash."""
+    active_state = unit.get("ActiveState", "")
+    is_looping = int(unit.get("NRestarts") or 0) > 1 and time.time() - started_at(unit) < _STABLE_AFTER_SECONDS
+    return "activating" if active_state == "active" and is_looping else active_state
 
 
 def summary(system: System, unit: Unit) -> Service:
