@@ -12,9 +12,9 @@ from ..module_utils._core.files import disk_full
 from ..module_utils._core.findings import Finding, error
 from ..plugin_utils._data import plain
 
-# Only those runs have this action, which so loads them once for all of Ansible's workers.
-from ..plugin_utils._run import (
-    others,  # noqa: F401  # pylint: disable=unused-import
+# Ansible loads an action before it forks, so these runs are compiled once, and not in every worker.
+from ..plugin_utils._run import (  # pylint: disable=unused-import
+    others,  # noqa: F401
     output,
 )
 from ..plugin_utils._run.action import ControllerAction, Variables

@@ -88,10 +88,11 @@ def a_later_play_has_the_report_and_the_hosts_that_succeeded():
     later = json.loads(kept.read_text())
     assert (sorted(later["play"]), later["report"]["succeeded"]) == (["cpu-1", "gpu-1"], False)
     assert later["report"]["hosts"]["gpu-1"] == {
-        "result": "proven earlier",
+        "result": "proven",  # again, as its CDI spec is newer than its proof
         "succeeded": True,
         "node": "gpu-1",
         "resources": {"nvidia.com/gpu": 2},
+        "cuda": {"gpus": 2, "total_gpus": 2},
     }
     assert [each["code"] for each in later["report"]["findings"]] == ["host-unreachable"]
 
