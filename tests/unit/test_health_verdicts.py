@@ -80,6 +80,8 @@ def test_when_a_proof_lapses(now, node, lapses):
 HOOK_FAILS = "failed to create shim task: error running createContainer hook #0: fork/exec /usr/bin/nvidia-cdi-hook: exec format error"
 OWN_FAULT = 'unable to start container process: exec: "nvidia-train": executable file not found in $PATH'
 NEW_CUDA = "error running hook #0: nvidia-container-cli: requirement error: unsatisfied condition: cuda>=13.2"
+NO_DNS = 'pod: "nvidia-container-toolkit-daemonset-b5bw8_gpu-operator". kubelet does not have ClusterDNS IP configured'
+NAME_TAKEN = 'failed to reserve sandbox name "nvidia-container-toolkit-daemonset-b5bw8_gpu-operator"'
 WHEN = "2026-12-30T06:00:00Z"
 
 
@@ -94,8 +96,8 @@ def pod(phase="Failed", limit="nvidia.com/gpu", message=None, **status):
     }
 
 
-def event(message):
-    return {"message": message, "source": {"host": "gpu-1"}, "lastTimestamp": WHEN}
+def event(message, reason="Failed"):
+    return {"reason": reason, "message": message, "source": {"host": "gpu-1"}, "lastTimestamp": WHEN}
 
 
 @pytest.mark.parametrize(
@@ -115,6 +117,11 @@ def event(message):
             False,
         ),
         ([], [event('Failed to pull image "nvcr.io/nvidia/k8s/nvidia-cuda:12"'), event(OWN_FAULT)], False),
+        ([], [event('no runtime for "nvidia" is configured', "FailedCreatePodSandBox")], True),
+        ([], [event("Failed to prepare dynamic resources: gpu.nvidia.com", "FailedPrepareDynamicResources")], True),
+        ([], [event(NO_DNS, "MissingClusterDNS")], False),
+        ([], [event('error killing pod: failed to "KillContainer" for "nvidia-client"', "FailedKillPod")], False),
+        ([], [event(NAME_TAKEN, "FailedCreatePodSandBox")], False),
     ],
 )
 def test_which_pods_count_as_having_failed_to_start_for_their_nodes_sake(pods, events, has_failed):

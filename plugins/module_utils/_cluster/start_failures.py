@@ -21,13 +21,16 @@ if TYPE_CHECKING:
     from .._kube.api import Api
 
 _OF_THE_NODE = re.compile(
-    r"running (?:\w+ )?hook|nvidia-c|libnvidia|libcuda|/dev/nvidia|\bCDI\b|runtime for \W*nvidia|gpu\.nvidia\.com"
+    r"running (?:\w+ )?hook|libnvidia|libcuda|/dev/nvidia|\bCDI\b|runtime for \W*nvidia|gpu\.nvidia\.com"
+    r"|nvidia-c(?!ontainer-toolkit-|uda-validator)"  # the toolkit's programs, and not the names of the operator's pods
 )
 _OF_THE_POD = re.compile(r'exec: \\?"|requirement error|[Pp]ull|[Ll]ifecycle hook')
 _NOT_STARTED = "spec.nodeName!=,status.phase!=Running,status.phase!=Succeeded"
 # A pod whose container is started again and again counts as Running, so only its events are cheap to find.
 _COMMON_REASONS = ("BackOff", "FailedMount", "FailedScheduling", "Unhealthy")
 _WARNINGS = ",".join(["type=Warning", "involvedObject.kind=Pod", *(f"reason!={reason}" for reason in _COMMON_REASONS)])
+# The kubelet's, which a field selector can't ask for together. Its other warnings are about pods that did start.
+_START_REASONS = ("Failed", "FailedCreatePodSandBox", "FailedPrepareDynamicResources", "UnexpectedAdmissionError")
 _ADMISSION_SECONDS = 10
 
 
@@ -94,8 +97,9 @@ def _of_pods(api: Api) -> Iterator[tuple[str, float]]:
 
 def _of_events(api: Api) -> Iterator[tuple[str, float]]:
     for page in api.pages("/api/v1/events", field_selector=_WARNINGS):
-        for event in (event for event in page["items"] or [] if _blames_the_node(event.get("message", ""))):
-            yield objects.field(event, "source", "host", default=""), objects.seconds(event.get("lastTimestamp"))
+        for event in page["items"] or []:
+            if event.get("reason") in _START_REASONS and _blames_the_node(event.get("message", "")):
+                yield objects.field(event, "source", "host", default=""), objects.seconds(event.get("lastTimestamp"))
 
 
 def latest(api: Api) -> dict[str, float]:
