@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("lab.client")
 # The files that take longest start first, so that no lab is left to finish alone.
 LONGEST_FIRST = """
 killed_rollouts debian_packages kernel_upgrade upgrade versions pod_isolation proof doctor_evidence exclusion owner_changes released_version operator_life
-debian_node oci_chart plugin_alone pipeline_examples dra existing_deliveries day_two_hosts mixed_fleet real_programs faults openshift publishing distributions later_installs
+faults debian_node oci_chart plugin_alone pipeline_examples dra existing_deliveries day_two_hosts mixed_fleet real_programs openshift publishing distributions later_installs
 operator_owned upgrade_health doctor_stack_pods false_success pipelines health driver_install node_life deliveries fleet site molecule engines doctor fresh_node
 """
 

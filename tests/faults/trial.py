@@ -25,12 +25,13 @@ ctr --address={socket} run --detach --rootfs /run/workload workload /bin/sleep 1
 class Undisturbed:
     seconds: float
     changes: dict  # what site makes of each thing that it changes on such a host
+    backups: set  # the checksums of files between two steps, such as the toolkit's config as its package writes it
 
 
 class Trial:
-    def __init__(self, host, control_plane=None, seed=None):
+    def __init__(self, host, control_plane=None, seed=None, at_task=None):
         self.host, self.control_plane, self.random = host, control_plane, random.Random(seed)
-        self.running = None
+        self.running, self._at_task = None, at_task
         self._before = states.of_host(host.name)
         self._socket = layout(host).socket
         sh(host.name, _START_WORKLOAD.format(socket=self._socket))
@@ -53,7 +54,8 @@ class Trial:
     def undisturbed(self):
         began = time.monotonic()
         self._start().result().succeeded()
-        return Undisturbed(time.monotonic() - began, self._changes())
+        seconds, state = time.monotonic() - began, states.of_host(self.host.name)
+        return Undisturbed(seconds, self._changes(), {state[key] for key in state if "/backups/" in key})
 
     def _await_modules(self):
         """One that has begun a change finishes it, even with nobody left to tell."""
@@ -69,15 +71,22 @@ class Trial:
         return [] if has_workload and has_cri else [f"dead runtime: {said[:300]}"]
 
     def _half_written(self, reference):
-        """Each file is as it was, or as it is to be. Only the two that list packages grow in steps."""
+        """Each file is as it was, or as a whole step leaves it. Only the two that list packages grow in steps."""
         changes = self._changes()
         files = {key: each for key, each in changes.items() if key[0] == "/" and key not in (RECORD, "/dnf's holds")}
-        return [f"half written: {key}" for key, each in files.items() if each != reference.changes.get(key)]
+        return [
+            f"half written: {key}"
+            for key, checksum in files.items()
+            if checksum not in (reference.changes.get(key), *reference.backups)
+        ]
 
     def _interrupted(self, fault, reference):
         """Returns how the run ended."""
         self.running = self._start(gpuready_package_lock_timeout=3)
-        time.sleep(self.random.uniform(0.1, 0.85) * reference.seconds)
+        if self._at_task:
+            self.running.until_task(self._at_task)
+        else:
+            time.sleep(self.random.uniform(0.1, 0.85) * reference.seconds)
         if self.running.has_ended():
             self.running.result().succeeded()
             return "missed"

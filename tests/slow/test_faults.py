@@ -2,8 +2,9 @@
 
 import time
 
-from faults import campaign
-from lab import control
+from faults import campaign, kinds
+from faults.trial import Trial
+from lab import control, scenario
 from lab.client import sh, start_playbook
 
 
@@ -12,6 +13,16 @@ def test_an_interrupted_run_breaks_nothing_and_the_next_converges():
 
     assert len({each.fault for each in outcomes}) == 4
     assert [outcome for outcome in outcomes.values() if outcome.startswith("BROKEN")] == []
+
+
+def test_a_kill_between_the_toolkits_packages_and_its_settings_still_ends_isolated():
+    control_plane, node = scenario.load("preinstalled").hosts
+    with control.booted("preinstalled"):
+        reference = Trial(node, control_plane.name).undisturbed()
+    with control.booted("preinstalled"):
+        trial = Trial(node, control_plane.name, at_task="Merge the settings into its config")
+
+        assert trial.run(kinds.controller_killed, reference) == "killed"
 
 
 def test_the_api_is_away_between_two_rounds():
