@@ -15,7 +15,7 @@ def test_an_interrupted_run_breaks_nothing_and_the_next_converges():
     assert [outcome for outcome in outcomes.values() if outcome.startswith("BROKEN")] == []
 
 
-def test_a_kill_between_the_toolkits_packages_and_its_settings_still_ends_isolated():
+def test_a_kill_between_the_toolkits_packages_and_its_settings_ends_as_an_undisturbed_run():
     control_plane, node = scenario.load("preinstalled").hosts
     with control.booted("preinstalled"):
         reference = Trial(node, control_plane.name).undisturbed()

@@ -29,7 +29,7 @@ _NOT_STARTED = "spec.nodeName!=,status.phase!=Running,status.phase!=Succeeded"
 # A pod whose container is started again and again counts as Running, so only its events are cheap to find.
 _COMMON_REASONS = ("BackOff", "FailedMount", "FailedScheduling", "Unhealthy")
 _WARNINGS = ",".join(["type=Warning", "involvedObject.kind=Pod", *(f"reason!={reason}" for reason in _COMMON_REASONS)])
-# The kubelet's, which a field selector can't ask for together. Its other warnings are about pods that did start.
+# The kubelet's reasons for a failed start. A field selector has no "or", so they are matched here.
 _START_REASONS = ("Failed", "FailedCreatePodSandBox", "FailedPrepareDynamicResources", "UnexpectedAdmissionError")
 _ADMISSION_SECONDS = 10
 
