@@ -63,6 +63,8 @@ class Api:
     def list(self, path, **_):
         return self.pods if path.endswith("/pods") else []
 
+    items = list
+
     def delete(self, *_, **__):
         self.pods.clear()
 

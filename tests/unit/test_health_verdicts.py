@@ -125,13 +125,13 @@ def event(message, reason="Failed"):
     ],
 )
 def test_which_pods_count_as_having_failed_to_start_for_their_nodes_sake(pods, events, has_failed):
-    api = mock.Mock(pages=lambda path, **_: [{"items": pods if path.endswith("pods") else events}])
+    api = mock.Mock(items=lambda path, **_: pods if path.endswith("pods") else events)
 
     assert list(start_failures.latest(api)) == ["gpu-1"] * has_failed
 
 
 def test_credentials_that_may_not_list_pods_still_plan():
-    assert start_failures.latest(mock.Mock(**{"pages.side_effect": ApiFailure(403, "pods", "forbidden")})) == {}
+    assert start_failures.latest(mock.Mock(**{"items.side_effect": ApiFailure(403, "pods", "forbidden")})) == {}
 
 
 @pytest.mark.parametrize(("message", "code"), [(HOOK_FAILS, "stale-runtime-binary"), (OWN_FAULT, None)])

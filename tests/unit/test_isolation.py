@@ -264,8 +264,16 @@ WITH_GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
 def test_which_pods_rely_on_the_variable(running, strategy, reason):
     plugin = pod(sets(strategy, rules.STRATEGY), created="2026-03")
     plugin["spec"]["containers"][0]["name"] = "nvidia-device-plugin"
+    plugin["metadata"]["namespace"] = "gpus"
 
-    assert [each["reason"] for each in dependent_pods([running], [plugin])] == ([reason] if reason else [])
+    for pods in ([running, plugin], [plugin, running]):
+        assert [found["reason"] for found in dependent_pods(pods, "gpus")] == ([reason] if reason else [])
+
+
+def test_a_device_plugin_in_another_namespace_says_nothing_of_a_pods_allocation():
+    plugin = pod({"name": "nvidia-device-plugin", **sets("cdi-cri", rules.STRATEGY)})
+
+    assert [found["reason"] for found in dependent_pods([plugin, pod(WITH_GPU)], "gpus")] == ["allocation"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """Credentials that may not read what a plan can do without. The real client talks to a small server on loopback."""
 
+import json
 from urllib.parse import urlsplit
 
 import pytest
-from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import snapshot
+from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import pod_health, snapshot
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import isolation, node_features, olm
 
 from support.api_servers import Handler, api_of, serving
@@ -30,6 +31,20 @@ def test_a_waiting_nodes_gpus_are_left_to_its_labels():
 def test_pods_that_may_not_be_listed_are_unknown():
     with allowing({}) as server:
         assert isolation.read(api_of(server), ["operator"], {"spec": {}}, "gpus") is None
+
+
+def test_a_refused_exec_gives_the_servers_reason_and_no_header():
+    refusal = {"kind": "Status", "message": 'User "ci" cannot get resource "pods/exec"'}
+
+    class NoExec(Handler):
+        def do_GET(self):
+            status, body = (403, refusal) if "/exec" in self.path else (200, {})
+            self.answer(status, body, **{"Content-Length": len(json.dumps(body))})
+
+    with serving(NoExec) as server:
+        health = pod_health.read(api_of(server), {"gpu-1": ["gpus", "driver", "main"]}, seconds=30)
+
+    assert health["gpu-1"]["problem"] == f"exec in gpus/driver: {refusal['message']}"
 
 
 def test_a_subscription_is_read_without_its_install_plan_and_the_crd():

@@ -87,8 +87,8 @@ def of_holders(holders: list[Object]) -> Finding | None:
 
 
 def _of_pods(api: Api) -> Iterator[tuple[str, float]]:
-    for page in api.pages("/api/v1/pods", field_selector=_NOT_STARTED):
-        for pod in (pod for pod in page["items"] or [] if workloads.has_gpu(pod) and not gpu_pod.is_ours(pod)):
+    for pod in api.items("/api/v1/pods", field_selector=_NOT_STARTED):
+        if workloads.has_gpu(pod) and not gpu_pod.is_ours(pod):
             times = [*_failed_starts(pod), *[math.inf] * _is_long_unadmitted(pod)]
             if pod["status"].get("reason") == "UnexpectedAdmissionError":
                 times.append(objects.seconds(pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"]))
@@ -96,10 +96,9 @@ def _of_pods(api: Api) -> Iterator[tuple[str, float]]:
 
 
 def _of_events(api: Api) -> Iterator[tuple[str, float]]:
-    for page in api.pages("/api/v1/events", field_selector=_WARNINGS):
-        for event in page["items"] or []:
-            if event.get("reason") in _START_REASONS and _blames_the_node(event.get("message", "")):
-                yield objects.field(event, "source", "host", default=""), objects.seconds(event.get("lastTimestamp"))
+    for event in api.items("/api/v1/events", field_selector=_WARNINGS):
+        if event.get("reason") in _START_REASONS and _blames_the_node(event.get("message", "")):
+            yield objects.field(event, "source", "host", default=""), objects.seconds(event.get("lastTimestamp"))
 
 
 def latest(api: Api) -> dict[str, float]:

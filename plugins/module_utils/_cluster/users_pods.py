@@ -154,15 +154,11 @@ def _with_addons(cluster: Cluster, pods: Iterable[Object]) -> Iterator[Object]:
         yield pod
 
 
-def _items(api: Api, path: str, **selectors: str) -> Iterable[Object]:
-    return (item for page in api.pages(path, **selectors) for item in page["items"] or [])
-
-
 def _all_or_chosen(api: Api, cluster: Cluster) -> tuple[list[Object], str]:
     """With the path of their events. Credentials for one namespace can still explain a pod there."""
     try:
         return add(
-            cluster, _with_addons(cluster, _items(api, "/api/v1/pods", field_selector="status.phase!=Succeeded"))
+            cluster, _with_addons(cluster, api.items("/api/v1/pods", field_selector="status.phase!=Succeeded"))
         ), "/api/v1/events"
     except ApiFailure as failure:
         if not failure.is_forbidden:
@@ -179,7 +175,7 @@ def read_into(api: Api, cluster: Cluster) -> None:
             pods += add(cluster, [chosen] if chosen else [])
     if pods:
         with unless_forbidden():
-            add_events(cluster, pods, _items(api, events, field_selector="type=Warning,involvedObject.kind=Pod"))
+            add_events(cluster, pods, api.items(events, field_selector="type=Warning,involvedObject.kind=Pod"))
     first = sorted(pods, key=lambda pod: suppliers.title(pod) != cluster.chosen_pod)
     tails = logs.read(api, first, _MOST_LOGS, _LINES, suppliers.title)
     cluster.logs |= {title: known_part(log) for title, log in tails.items()}

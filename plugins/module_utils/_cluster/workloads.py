@@ -98,10 +98,9 @@ def on_node(api: Api, node: str) -> list[Object]:
 def by_node(api: Api) -> dict[str, list[Workload]]:
     """Those with GPUs, but for the operator's own."""
     found: dict[str, list[Workload]] = {}
-    for page in api.pages("/api/v1/pods", field_selector=f"spec.nodeName!=,{_UNFINISHED}"):
-        for pod in filter(has_gpu, page["items"] or []):
-            if not gpu_pod.is_ours(pod) and not (is_bound_to_its_node(pod) and deploy_labels(pod)):
-                found.setdefault(pod["spec"]["nodeName"], []).append(_described(pod))
+    for pod in filter(has_gpu, api.items("/api/v1/pods", field_selector=f"spec.nodeName!=,{_UNFINISHED}")):
+        if not gpu_pod.is_ours(pod) and not (is_bound_to_its_node(pod) and deploy_labels(pod)):
+            found.setdefault(pod["spec"]["nodeName"], []).append(_described(pod))
     return found
 
 

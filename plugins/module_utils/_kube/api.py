@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import gc
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,7 +29,12 @@ from .steps import Context
 CONNECT_SECONDS = 15
 _OLDEST_CLIENT = "28.1.0"  # the first that reads a kubeconfig's tls-server-name
 _PAGE = 500
+_OBJECTS_PER_COLLECTION = 100_000
 _WATCH_SECONDS = 50  # within the time that a read may take
+# The client keeps a refused `exec` only as websocket-client's text: the status line, the headers and the body.
+_REFUSED_WEBSOCKET = re.compile(
+    r"Handshake status (?P<reason>(?P<status>\d+).*?) -\+-\+- .*? -\+-\+- (?P<body>.*)", re.S
+)
 
 
 def _explained(problem: Exception, subject: str) -> ApiFailure:
@@ -35,15 +42,17 @@ def _explained(problem: Exception, subject: str) -> ApiFailure:
     status = getattr(problem, "status", None) or 0
     pause = str((getattr(problem, "headers", None) or {}).get("Retry-After", ""))
     retry_after = int(pause) if pause.isdecimal() else int(status == 429)
+    reason, body = str(getattr(problem, "reason", None) or problem), getattr(problem, "body", None)
+    if refused := _REFUSED_WEBSOCKET.match(reason):
+        status, reason, body = int(refused["status"]), refused["reason"], refused["body"]
     try:
-        answer = json.loads(getattr(problem, "body", None) or "")
+        answer = json.loads(body or "")
         # A refused eviction names its budget only there.
         causes = [cause["message"] for cause in field(answer, "details", "causes", default=[]) if status == 429]
         return ApiFailure(status, subject, " ".join([answer["message"], *causes]), retry_after)
     except (ValueError, LookupError, TypeError):
         if (pool := getattr(problem, "pool", None)) is not None:
             subject = f"{pool.scheme}://{pool.host}:{pool.port}"
-        reason = str(getattr(problem, "reason", None) or problem)
         # urllib3 has retried by itself, and keeps the status only in its words.
         status = status or (429 if "too many 429" in reason else 0)
         return ApiFailure(status, subject, reason.rpartition(">: ")[2], retry_after)
@@ -85,6 +94,8 @@ def _connect(kubeconfig: str | Object | None, context: str | None, module: Any) 
         raise Failure(error(Code.REQUIREMENT_MISSING, os.uname().nodename, cause=cause, remedy=remedy))
     subject = kubeconfig if isinstance(kubeconfig, str) else "kubeconfig"
     connection.drop_overrides()
+    # Parsing a page makes objects by the hundred thousand, which at Python's default the collector scans again and again.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with connection.logged_errors() as complaints:
         try:
             return _client(kubeconfig, context, module, subject)
@@ -169,8 +180,12 @@ class Api:
             if not (position := page["metadata"].get("continue")):
                 return
 
+    def items(self, path: str, **selectors: str) -> Iterator[Object]:
+        """For a list that may be too large to hold whole."""
+        return (item for page in self.pages(path, **selectors) for item in page["items"] or [])
+
     def list(self, path: str, **selectors: str) -> list[Object]:
-        return [item for page in self.pages(path, **selectors) for item in page["items"] or []]
+        return [*self.items(path, **selectors)]
 
     def watch(self, path: str, version: str, **selectors: str) -> Iterator[tuple[str, Object]]:
         query = [

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from .._cluster import gpu_pod, suppliers, workloads
-from .._kube import objects
 from .._kube.failures import unless_forbidden
 from .._kube.objects import Object, field
 from .._nvidia.isolation import ACCEPTS_VARIABLE, STRATEGY, is_off, is_privileged, variable
@@ -16,63 +15,97 @@ if TYPE_CHECKING:
 
 _RUNNING = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
+Reason = Literal["allocation", "variable", "class"]
+
 
 class DependentPod(TypedDict):
     name: str  # with its namespace
     node: str
     # allocation: the device plugin gave it its GPUs by the variable. The others ask for no GPU, and set the variable or
     # name a class under which their image may.
-    reason: Literal["allocation", "variable", "class"]
+    reason: Reason
     runtime_class: str | None
+
+
+def _containers(pod: Object) -> list[Object]:
+    return [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
 
 
 def _asks_for_gpu(container: Object) -> bool:
     return workloads.asks_for_gpu({"spec": {"containers": [container]}})
 
 
-def _was_allocated_by_variable(pod: Object, plugin: Object | None) -> bool:
+class _Plugin(NamedTuple):
+    strategy: str | None
+    created: str
+
+
+def _plugin_of(pod: Object) -> _Plugin | None:
+    containers = pod["spec"]["containers"]
+    if not any(container["name"] in suppliers.PLUGIN_CONTAINERS for container in containers):
+        return None
+    strategy = next(filter(None, (variable(container, STRATEGY) for container in containers)), None)
+    return _Plugin(strategy, pod["metadata"]["creationTimestamp"])
+
+
+def _was_allocated_by_variable(created: str, plugin: _Plugin | None) -> bool:
     """The kubelet keeps an allocation for the pod's life, so one from before the plugin's switch to mounts still is."""
-    strategy = plugin and next(
-        filter(None, (variable(container, STRATEGY) for container in plugin["spec"]["containers"])), None
-    )
-    if not plugin or not strategy or "envvar" in strategy:
+    if not plugin or not plugin.strategy or "envvar" in plugin.strategy:
         return True
-    return (
-        "volume-mounts" in strategy and pod["metadata"]["creationTimestamp"] < plugin["metadata"]["creationTimestamp"]
-    )
+    return "volume-mounts" in plugin.strategy and created < plugin.created
 
 
-def _reason(pod: Object, plugin: Object | None) -> Literal["allocation", "variable", "class"] | None:
-    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
-    unprivileged = [container for container in containers if not is_privileged(container)]
-    if any(map(_asks_for_gpu, unprivileged)) and _was_allocated_by_variable(pod, plugin):
-        return "allocation"
+def _reason_without_allocation(pod: Object, unprivileged: list[Object]) -> Literal["variable", "class"] | None:
     named = [
         variable(container, "NVIDIA_VISIBLE_DEVICES") for container in unprivileged if not _asks_for_gpu(container)
     ]
     if any(value not in (None, "", "void") for value in named):
         return "variable"
     # CUDA images set the variable, and the API doesn't show that. In a pod that has GPUs otherwise, this is a sidecar.
-    has_no_other_way = unprivileged == containers and not workloads.has_gpu(pod)
+    has_no_other_way = unprivileged == _containers(pod) and not workloads.has_gpu(pod)
     return "class" if None in named and has_no_other_way and pod["spec"].get("runtimeClassName") else None
 
 
-def dependent_pods(pods: Iterable[Object], operands: list[Object]) -> list[DependentPod]:
-    """`operands` are the pods in the operator's namespace."""
-    plugins = {
-        objects.node_of(pod): pod
-        for pod in operands
-        if any(container["name"] in suppliers.PLUGIN_CONTAINERS for container in pod["spec"]["containers"])
-    }
+class _Candidate(NamedTuple):
+    """What is kept of a pod until its node's device plugin has been seen."""
+
+    name: str
+    node: str
+    runtime_class: str | None
+    created: str
+    has_allocation: bool
+    other_reason: Literal["variable", "class"] | None
+
+    def reason(self, plugin: _Plugin | None) -> Reason | None:
+        is_allocated = self.has_allocation and _was_allocated_by_variable(self.created, plugin)
+        return "allocation" if is_allocated else self.other_reason
+
+
+def _candidate_of(pod: Object) -> _Candidate:
+    unprivileged = [container for container in _containers(pod) if not is_privileged(container)]
+    return _Candidate(
+        name=workloads.title(pod),
+        node=pod["spec"]["nodeName"],
+        runtime_class=pod["spec"].get("runtimeClassName"),
+        created=pod["metadata"]["creationTimestamp"],
+        has_allocation=any(map(_asks_for_gpu, unprivileged)),
+        other_reason=_reason_without_allocation(pod, unprivileged),
+    )
+
+
+def dependent_pods(pods: Iterable[Object], namespace: str) -> list[DependentPod]:
+    """In one pass that keeps no whole pod, as these are all the cluster's. `namespace` is the device plugin's."""
+    plugins: dict[str, _Plugin] = {}
+    candidates: list[_Candidate] = []
+    for pod in pods:
+        if pod["metadata"]["namespace"] == namespace and (plugin := _plugin_of(pod)):
+            plugins[pod["spec"]["nodeName"]] = plugin
+        if not gpu_pod.is_ours(pod):
+            candidates.append(_candidate_of(pod))
     return [
-        {
-            "name": workloads.title(pod),
-            "node": pod["spec"]["nodeName"],
-            "reason": reason,
-            "runtime_class": pod["spec"].get("runtimeClassName"),
-        }
-        for pod in pods
-        if not gpu_pod.is_ours(pod) and (reason := _reason(pod, plugins.get(pod["spec"]["nodeName"])))
+        {"name": pod.name, "node": pod.node, "reason": reason, "runtime_class": pod.runtime_class}
+        for pod in candidates
+        if (reason := pod.reason(plugins.get(pod.node)))
     ]
 
 
@@ -84,6 +117,5 @@ def read(api: Api, may_isolate: Collection[str], policy: Object | None, namespac
     if is_isolated or owner not in may_isolate:
         return []
     with unless_forbidden():
-        pods = (pod for page in api.pages("/api/v1/pods", field_selector=_RUNNING) for pod in page["items"] or [])
-        return dependent_pods(pods, api.list(f"/api/v1/namespaces/{namespace}/pods", field_selector=_RUNNING))
+        return dependent_pods(api.items("/api/v1/pods", field_selector=_RUNNING), namespace)
     return None
