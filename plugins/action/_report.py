@@ -28,7 +28,9 @@ class ActionModule(ControllerAction):
             if not run.observed.scope.chosen:
                 return {"failures": {}}
             if schedule.has_lost_lock:
-                run.failures += in_progress("site, upgrade or uninstall took over when this run was silent.").findings
+                run.failures += in_progress(
+                    "site, accept, upgrade or uninstall took over when this run was silent."
+                ).findings
             outcome = run.outcome(self.store)
         if has_shown_all:
             return _published(outcome.report())

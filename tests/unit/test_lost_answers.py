@@ -8,6 +8,7 @@ from ansible_collections.gpuready.nvidia.plugins.module_utils._core.findings imp
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube import lease, outages
 from ansible_collections.gpuready.nvidia.plugins.module_utils._kube.steps import Context
 from ansible_collections.gpuready.nvidia.plugins.module_utils._operator import paths, repair
+from ansible_collections.gpuready.nvidia.plugins.plugin_utils._run.kinds import KINDS
 
 from support.api_servers import Handler, api_of, serving
 from support.hosts import codes
@@ -73,13 +74,15 @@ def test_a_rollout_isnt_kept_out_by_its_own_write(server, api, seen):
 
 
 @pytest.mark.parametrize("seen", [None, held_by("a dead one", "0")], ids=["a new Lease", "an abandoned one"])
-def test_a_rollout_is_kept_out_by_one_that_wrote_first(server, api, seen):
-    server.objects = {lease._PATH: held_by("theirs", "7")}
+@pytest.mark.parametrize("theirs", sorted({kind.name for kind in KINDS.values() if kind.locks}))
+def test_a_rollout_is_kept_out_by_one_that_wrote_first(server, api, seen, theirs):
+    server.objects = {lease._PATH: held_by(f"{theirs} begun on another controller", "7")}
 
     with pytest.raises(Failure) as raised:
         lease._write(api, seen, "ours")
 
-    assert (codes(raised.value.findings), server.writes) == (["upgrade-in-progress"], 0)
+    code = "upgrade-in-progress" if theirs == "upgrade" else "run-in-progress"
+    assert (codes(raised.value.findings), server.writes) == ([code], 0)
 
 
 def test_a_restored_policy_isnt_refused_for_being_there(server, api):

@@ -15,7 +15,7 @@ class Code(str, Enum):
     REQUIREMENT_MISSING = "requirement-missing"
     """Helm or a Python library is missing on the controller or the delegate."""
     RUN_IN_PROGRESS = "run-in-progress"
-    """Another `site` or `uninstall` holds the lock, so this run changed nothing."""
+    """Another `site`, `accept` or `uninstall` holds the lock, so this run changed nothing."""
     DRIFT_DETECTED = "drift-detected"
     """A host or the cluster differs from the inventory, and `gpuready_fail_on_drift` is set."""
     RUN_UNSUPPORTED = "run-unsupported"

@@ -13,6 +13,6 @@ LOCKED = (Code.RUN_IN_PROGRESS, Code.UPGRADE_IN_PROGRESS)
 
 def in_progress(holder: str) -> Failure:
     """A holder's name starts with its playbook's."""
-    code = Code.RUN_IN_PROGRESS if holder.startswith(("site", "uninstall")) else Code.UPGRADE_IN_PROGRESS
+    code = Code.RUN_IN_PROGRESS if holder.startswith(("site", "accept", "uninstall")) else Code.UPGRADE_IN_PROGRESS
     cause, remedy = "Another run holds the lock.", "Let it finish. If it is killed, the next run carries on from it."
     return Failure(error(code, "lock", cause=cause, remedy=remedy, evidence=[holder]))

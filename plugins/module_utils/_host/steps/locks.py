@@ -22,7 +22,9 @@ def lock(work: dict[str, Any]) -> dict[str, Any]:
     system = System()
     holder, touched, deadline = system.read(LOCK_FILE), system.modified(LOCK_FILE), time.monotonic() + SILENCE_SECONDS
     if work["was_locked"] and not holder:
-        raise in_progress("site, upgrade or uninstall has changed the hosts since they were examined. Run again.")
+        raise in_progress(
+            "site, accept, upgrade or uninstall has changed the hosts since they were examined. Run again."
+        )
     while holder and time.monotonic() < deadline:
         if system.modified(LOCK_FILE) != touched:
             raise in_progress(holder)
