@@ -10,7 +10,7 @@ from kubernetes import config
 
 from lab import paths
 
-CAPTURE = paths.CHECKOUT.parent / "shared/data/captures/healthy-v26.7.0.json"  # whole, unlike the unit tests' copy
+CAPTURE = paths.OUTSIDE_DATA / "captures/healthy-v26.7.0.json"  # whole, unlike the unit tests' copy
 NAMESPACE = "gpu-operator"
 CORE, APPS = f"/api/v1/namespaces/{NAMESPACE}", f"/apis/apps/v1/namespaces/{NAMESPACE}"
 
@@ -69,6 +69,8 @@ def add_users_pod(number, count):
 
 
 def main(count, pods_a_node):
+    if not CAPTURE.exists():
+        sys.exit(f"This benchmark copies a node from {CAPTURE}, which isn't there.")
     node = next(each for each in recorded("Node") if each["metadata"]["name"] == "gpu-1")
     pods = [each for each in recorded("Pod") if each["spec"].get("nodeName") == "gpu-1"]
     create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})

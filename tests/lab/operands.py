@@ -20,7 +20,7 @@ MIRROR = "mirror.invalid/gpu"  # every image is there too
 SPARE_SAMPLE = "nvcr.io/nvidia/gpu-operator:v26.3.3"
 DCGM_IMAGE = "nvcr.io/nvidia/cloud-native/dcgm:4.6.0-1-ubuntu24.04"
 PLUGIN_CHART = paths.STATE / "plugin-chart"
-REAL_CRDS = paths.CHECKOUT.parent / "shared/data/upstream/v26.7.0/crds"
+REAL_CRDS = paths.OUTSIDE_DATA / "upstream/v26.7.0/crds"
 
 # Command in the real image: the stand-in's module.
 PROGRAMS = {

@@ -6,6 +6,8 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parent
 CHECKOUT = SOURCE.parents[1]
 STANDINS = SOURCE / "standins"
+# Other people's files and whole recordings, which aren't in the repository. The tests that need them are skipped.
+OUTSIDE_DATA = CHECKOUT.parent / "shared/data"
 
 BUILD = CHECKOUT / ".build"
 KUBERNETES = BUILD / "kubernetes"

@@ -9,7 +9,7 @@ from support import plans
 from support.hosts import WORKING, dpkg, pci
 from support.steps import helm_of
 
-UPSTREAM = paths.CHECKOUT.parent / "shared/data/upstream"
+UPSTREAM = paths.OUTSIDE_DATA / "upstream"
 VERSIONS = ("v24.9.2", "v25.3.0", "v25.10.1", "v26.3.3", "v26.7.0")
 NFD = "feature.node.kubernetes.io/"
 DEPLOY = "nvidia.com/gpu.deploy.driver"

@@ -1,14 +1,14 @@
 """Each rule of a GPU's health, with a fault and a healthy near miss. The lab has them under the real nvidia-smi."""
 
 import re
-from pathlib import Path
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._health import faults, peers, readings, rules
 
+from lab import paths
 from support.health import GENERATION, REASON, WIDTH, nvlinks, report
 
-SAMPLES = Path(__file__).parents[3] / "shared/data/nvidia-smi"
+SAMPLES = paths.OUTSIDE_DATA / "nvidia-smi"
 BUSY = {f"{REASON}gpu_idle": "Not Active", "utilization/gpu_util": "98 %"}
 T4, GEFORCE = {"product_name": "Tesla T4", **BUSY}, {"product_name": "NVIDIA GeForce RTX 4080", **BUSY}
 JOINED = {"fabric/state": "Completed", "fabric/status": "Success"}

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import summary
@@ -21,9 +20,10 @@ from ansible_collections.gpuready.nvidia.plugins.plugin_utils._doctor import rep
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._doctor.sources import loading
 from ansible_collections.gpuready.nvidia.plugins.plugin_utils._verdict import concerning
 
+from lab import paths
 from support.clusters import DRIVER, PLUGIN, TOOLKIT, VALIDATOR, capture, crash, enlarged, label, pod_of
 
-CASES = Path(__file__).parents[3] / "shared/data/cases"
+CASES = paths.OUTSIDE_DATA / "cases"
 NO_FABRIC = "Starting NVIDIA fabric manager daemon for NVLink5+...\nUnknown option: /usr/share/nvidia/nvswitch/fabricmanager.cfg\nUsage: /usr/bin/nvidia-fabricmanager-start.sh"
 
 

@@ -16,7 +16,6 @@ from lab.shell import run, write
 
 PORT = 8080
 URL = f"http://{CONTROLLER_ADDRESS}:{PORT}"
-TOOLKIT_URL = f"{URL}/{catalog.TOOLKIT}"
 _STRANGERS_KEY = "stranger.invalid/gpgkey"  # it has signed no repository
 STRANGERS_KEY_URL = f"{URL}/{_STRANGERS_KEY}"
 
