@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._kube.objects import Object, container_statuses, field
+from .._kube.objects import TEMPLATE_GENERATION, Object, container_statuses, field
 from .._nvidia.isolation import STRATEGY
 from . import suppliers
 
@@ -18,7 +18,6 @@ CORDON_ANNOTATION = "gpuready.nvidia/cordon"
 UPGRADE_ANNOTATION = "gpuready.nvidia/upgrade"
 LAYOUT_ANNOTATION = "gpuready.nvidia/layout"
 ARGO_CD_ANNOTATION = "argocd.argoproj.io/tracking-id"
-TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
 def _all(*names: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from . import kernel_log, smi_report
 from .smi_report import Gpu
 
 # nvidia-smi's arguments. Only its plain table verifies the InfoROM's checksum on every driver.
-REPORT, NVLINKS, TABLE = QUESTIONS = (("-q", "-x"), ("nvlink", "-s"), ())
+QUESTIONS = (("-q", "-x"), ("nvlink", "-s"), ())
 NO_ANSWER = "nvidia-smi didn't answer."
 NO_POD = "No pod of the driver, the device plugin or the DRA driver runs on the node."
 

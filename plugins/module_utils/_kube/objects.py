@@ -8,6 +8,7 @@ from typing import Any
 
 Object = dict[str, Any]
 
+TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 # The DaemonSet controller adds tolerations for these to every pod.
 _TOLERATED_BY_DAEMONSETS = tuple(
     f"node.kubernetes.io/{name}"
@@ -88,9 +89,7 @@ def is_current(pod: Object, daemonset: Object) -> bool:
         "numberMisscheduled", 0
     ):
         return True
-    return labels(pod).get("pod-template-generation") == annotations_of(daemonset).get(
-        "deprecated.daemonset.template.generation"
-    )
+    return labels(pod).get("pod-template-generation") == annotations_of(daemonset).get(TEMPLATE_GENERATION)
 
 
 def _holds(requirement: Object, values: dict[str, str]) -> bool:

@@ -13,6 +13,10 @@ SETTING: Final = "nvidia_container_toolkit_isolate_gpus"
 ACCEPTS_VARIABLE = "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED"
 ACCEPTS_MOUNTS = "ACCEPT_NVIDIA_VISIBLE_DEVICES_AS_VOLUME_MOUNTS"
 STRATEGY = "DEVICE_LIST_STRATEGY"
+FIRST_WITH_CDI_ALONE = (
+    25,
+    10,
+)  # under an earlier operator, CDI comes with the variable, whatever devicePlugin.env says
 
 
 def variable(section: Any, name: str) -> str | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{prefix}10de.present" for prefix in ("", "0300_", "0302_"))
+OS_LABELS = tuple(f"feature.node.kubernetes.io/system-os_release.{name}" for name in ("ID", "VERSION_ID"))
 PRESENT = "nvidia.com/gpu.present"
 DEPLOY = "nvidia.com/gpu.deploy."
 DRIVER, TOOLKIT, OPERANDS, DRA_DRIVER = (

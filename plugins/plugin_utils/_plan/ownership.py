@@ -10,6 +10,7 @@ from ...module_utils._core.versions import numbers
 from ...module_utils._host.runtime.model import HANDLER
 from ...module_utils._kube.node_kinds import is_unsupported
 from ...module_utils._nvidia.distributions import DISTRIBUTIONS, EKS, engine_of_node
+from ...module_utils._nvidia.labels import OS_LABELS
 from .._data import at, is_within, nested
 from .driver.plan import operator_can_build, suits_the_operator
 from .driver.recipes import drives_desktop
@@ -18,7 +19,6 @@ from .operator import driver_images, generations, platforms, releases
 
 DEPLOY_DRIVER = "nvidia.com/gpu.deploy.driver"
 OPTED_OUT = ("false", "pre-installed")
-OS_LABELS = tuple(f"feature.node.kubernetes.io/system-os_release.{name}" for name in ("ID", "VERSION_ID"))
 
 _FIRST_WITH_SOUND_CDI = (1, 7, 16)  # an older containerd can't read all the specs that NVIDIA now writes
 _FIRST_CRIO_WITH_SOUND_CDI = (1, 30)

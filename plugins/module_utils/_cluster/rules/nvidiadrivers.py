@@ -10,18 +10,18 @@ from ..._core.findings import Finding, error
 from ..._core.versions import numbers
 from ..._kube import objects
 from ..._kube.objects import Object
+from ..._nvidia.labels import OS_LABELS
 from .. import stages
 from ..snapshot import Cluster
 
 _OWNER = "nvidia.com/gpu-operator.driver.owner"
-_OS_LABELS = tuple(f"feature.node.kubernetes.io/system-os_release.{name}" for name in ("ID", "VERSION_ID"))
 _CONFLICT = re.compile(r"ConflictingNodeSelector|multiple (default )?NVIDIADrivers|useNvidiaDriverCRD is not enabled")
 _LAST_THAT_LOOPS_ON_A_TAINT = (25, 3, 0)
 _LAST_KNOWN_TO_LOOP_ON_HOST_DRIVERS = (26, 7, 0)
 
 
 def os_of(node: Object) -> str:
-    return "".join(objects.labels(node).get(label, "") for label in _OS_LABELS)
+    return "".join(objects.labels(node).get(label, "") for label in OS_LABELS)
 
 
 def _claims(driver: Object, node: Object) -> bool:

@@ -9,15 +9,21 @@ from typing import Any
 from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
-from ....module_utils._nvidia.isolation import ACCEPTS_MOUNTS, ACCEPTS_VARIABLE, SETTING, STRATEGY, is_off, variable
+from ....module_utils._nvidia.isolation import (
+    ACCEPTS_MOUNTS,
+    ACCEPTS_VARIABLE,
+    FIRST_WITH_CDI_ALONE,
+    SETTING,
+    STRATEGY,
+    is_off,
+    variable,
+)
 from ..._data import at
 from ..context import refusal
 from ..isolation import BY_CDI, MOUNTS, Isolation
 from ..model import Member, Owners
 from . import config_source
 from .context import OperatorContext
-
-_FIRST_WITH_CDI_ALONE = (25, 10)  # before, CDI comes with the variable, whatever devicePlugin.env says
 
 
 class OperatorIsolation(Isolation):
@@ -36,7 +42,7 @@ class OperatorIsolation(Isolation):
 
     def _choose_strategy(self) -> str:
         context, in_force = self._context, self._in_force("devicePlugin", STRATEGY)
-        if context.owners.cdi and not context.is_at_least(_FIRST_WITH_CDI_ALONE):
+        if context.owners.cdi and not context.is_at_least(FIRST_WITH_CDI_ALONE):
             return "envvar,cdi-annotations"
         if chosen := variable(context.asked.get("devicePlugin"), STRATEGY) or (None if context.is_ours else in_force):
             return chosen

@@ -8,7 +8,7 @@ from ....module_utils._cluster.summary import Node
 from ....module_utils._core.codes import Code
 from ....module_utils._core.findings import Finding
 from ....module_utils._kube.objects import Object, taint_text, untolerated
-from ....module_utils._nvidia.labels import PCI_LABELS, PRESENT, is_examined
+from ....module_utils._nvidia.labels import OS_LABELS, PCI_LABELS, PRESENT, is_examined
 from .. import ownership
 from ..context import refusal
 from . import driver_labels, tolerations
@@ -22,7 +22,7 @@ def _coming_labels(context: OperatorContext, node: Node) -> dict[str, str]:
     if member := context.members.get(node["name"]):
         labels[ownership.DEPLOY_DRIVER] = str(context.node_owners[node["name"]].operator_has_driver).lower()
         machine = member.snapshot and member.snapshot["machine"]
-        labels |= dict(zip(ownership.OS_LABELS, (machine["os"], machine["os_version"]))) if machine else {}
+        labels |= dict(zip(OS_LABELS, (machine["os"], machine["os_version"]))) if machine else {}
     return {**labels, ownership.DEPLOY_DRIVER: "false"} if driver_labels.is_left_out(node) else labels
 
 
@@ -46,9 +46,7 @@ def served_by(context: OperatorContext, specs: dict[str, Object], chosen: Collec
 
 def _can_be_told(context: OperatorContext, specs: dict[str, Object]) -> bool:
     """A selector may name any of NFD's labels, and NFD may have yet to run. The next round checks again."""
-    known = (
-        {*ownership.OS_LABELS, PCI_LABELS[0]} if all(member.snapshot for member in context.members.values()) else set()
-    )
+    known = {*OS_LABELS, PCI_LABELS[0]} if all(member.snapshot for member in context.members.values()) else set()
     selected = {key for spec in specs.values() for key in spec.get("nodeSelector") or {}} - known
     has_seen_all = (
         bool(context.members) and not context.observed.scope.is_partial and not context.observed.has_unseen_nodes

@@ -10,13 +10,13 @@ from ...._core.findings import Failure, Finding, error
 from ...._core.versions import numbers
 from ...._kube import objects
 from ...._kube.objects import Object
+from ...._nvidia.isolation import FIRST_WITH_CDI_ALONE
 from ... import stages, suppliers
 from ...gpu_pod import Template
 from ...rules import nodes, operator
 from ...stages import MIG_LAYOUT, MIG_STATE, Progress
 from ..base import Delivery, Description
 
-_FIRST_WITH_CDI_ALONE = (25, 10)
 _VALIDATOR = "nvidia-operator-validator"
 
 
@@ -70,7 +70,7 @@ class Operator(Delivery):
         if not validator or not cluster.policy:
             cause = "The cluster has no device plugin, no DRA driver and no validator, so no node can offer a GPU yet."
             raise Failure(error(Code.DAEMONSET_MISSING, _VALIDATOR, cause=cause, remedy="Run operator_wait first."))
-        is_new = (numbers(cluster.operator_version) or _FIRST_WITH_CDI_ALONE) >= _FIRST_WITH_CDI_ALONE
+        is_new = (numbers(cluster.operator_version) or FIRST_WITH_CDI_ALONE) >= FIRST_WITH_CDI_ALONE
         by_cdi = (cluster.enabled("cdi", default=False) and is_new) or cluster.devices(node)
         runtime_class = None if by_cdi else suppliers.pod_spec(validator).get("runtimeClassName")
         return Template.like(validator, runtime_class=runtime_class, has_sample=True)
