@@ -1,7 +1,7 @@
 ---
 namespace: gpuready
 name: nvidia
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Takes machines with NVIDIA GPUs to a Kubernetes pod that gets a GPU, or says why it can't.
 authors:

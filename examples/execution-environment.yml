@@ -20,7 +20,7 @@ dependencies:
   # The collection brings kubernetes.core, its Python packages and the SSH client.
   galaxy:
     collections:
-      - name: files/gpuready-nvidia-0.1.0.tar.gz
+      - name: files/gpuready-nvidia-0.2.0.tar.gz
         type: file
   # To unpack Helm.
   system:
@@ -33,7 +33,7 @@ dependencies:
       - openshift-clients
 
 additional_build_files:
-  - src: ../.build/dist/gpuready-nvidia-0.1.0.tar.gz
+  - src: ../.build/dist/gpuready-nvidia-0.2.0.tar.gz
     dest: files
   - src: install-helm.sh
     dest: files

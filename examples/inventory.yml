@@ -13,7 +13,7 @@ all:
     # None of the rest is needed.
     # gpuready_kubeconfig: ~/.kube/production
     # nvidia_container_toolkit_version: "1.20.0-1"
-    # gpu_operator_version: v26.7.0
+    # gpu_operator_version: v26.7.2
     # gpu_operator_values_files: [values.yaml]
     # gpu_operator_values:
     #   dcgmExporter: {enabled: false}

@@ -35,6 +35,7 @@ options:
       - How many physical GPUs the host must have. With fewer, RV(findings) has an error.
       - By default, as many as it had when the collection last installed packages on it.
     type: int
+    version_added: 0.2.0
   may_load_modules:
     description:
       - On a host outside any cluster, start CUDA even where that loads C(nvidia-uvm), as any CUDA program would.

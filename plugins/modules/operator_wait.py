@@ -42,10 +42,12 @@ options:
         each monitoring DaemonSet that has been changed. Use it after a change of the Helm values.
     type: bool
     default: false
+    version_added: 0.2.0
   allow_no_gpu_nodes:
     description: Succeed in a cluster that has no GPU node, once all else is ready. RV(findings) then has C(no-gpu-nodes).
     type: bool
     default: false
+    version_added: 0.2.0
   timeout:
     description: Seconds to wait. The default outlasts the 21 minutes that a driver pod may take to build. V(0) looks once.
     type: int
