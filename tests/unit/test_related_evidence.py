@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from ansible_collections.gpuready.nvidia.plugins.module_utils._causes import catalogue
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster import summary
 from ansible_collections.gpuready.nvidia.plugins.module_utils._cluster.rules import (
     missing_pods,
@@ -83,6 +84,32 @@ def test_the_first_service_that_is_down_is_the_cause(containerd, kubelet, said):
     finding = node_services.why_not_ready(host, "gpu-1")
 
     assert said in finding["cause"] + finding["remedy"] if said else finding is None
+
+
+def finding_of_kubelet(state, *journal):
+    return node_services.why_not_ready({"node_services": {"kubelet": {"state": state, "journal": [*journal]}}}, "gpu-1")
+
+
+@pytest.mark.parametrize("systemd_said", [[], ["kubelet.service: Failed with result 'exit-code'."]])
+def test_a_kubelet_config_that_doesnt_parse_is_named(systemd_said):
+    crash = (
+        'E1231 21:00:53.135360    2182 run.go:72] "command failed" err="failed to load kubelet config file, path:'
+        " /root/broken.yaml, error: failed to load Kubelet config file /root/broken.yaml, error failed to decode:"
+        " couldn't get version/kind; json parse error: unexpected end of JSON input\""
+    )
+
+    finding = finding_of_kubelet("activating", crash, *systemd_said)
+
+    assert (finding["code"], "/root/broken.yaml" in finding["remedy"]) == ("node-service-failed", True)
+
+
+def test_a_service_is_never_explained_as_a_pod():
+    examples = [known.example for known in catalogue.PATTERNS if known.code == "pod-not-ready"]
+
+    findings = [finding_of_kubelet(state, line) for line in examples for state in ("activating", "active")]
+
+    codes = {finding["code"] for finding in findings if finding}
+    assert ("node-service-failed" in codes, "pod-not-ready" in codes) == (True, False)
 
 
 def test_nodes_with_one_cause_share_a_finding_and_each_keeps_its_own_command():

@@ -47,6 +47,8 @@ def _of_workloads() -> Iterable[Pattern]:
 PATTERNS = _Catalogue(_of_the_stack)
 IN_THE_KERNELS_LOG = _Catalogue(_of_the_kernel)
 OF_READY_PODS = _Catalogue(lambda: (known for known in PATTERNS if known.outlasts_readiness))
+# The causes and remedies of pod-not-ready speak of a pod, which a node's service isn't.
+IN_JOURNALS = _Catalogue(lambda: (known for known in PATTERNS if known.code != Code.POD_NOT_READY))
 # The same words may mean something else in a user's pod.
 IN_WORKLOADS = _Catalogue(_of_workloads, _of_the_stack)
 IN_USERS_LOGS = _Catalogue(_of_workloads, lambda: (known for known in PATTERNS if known.is_in_users_logs))

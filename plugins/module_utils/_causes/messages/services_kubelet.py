@@ -62,6 +62,16 @@ PATTERNS: tuple[Pattern, ...] = (
     ),
     Pattern(
         Code.NODE_SERVICE_FAILED,
+        r"failed to load Kubelet config file (?P<path>\S{1,200}), error failed to decode",
+        "the kubelet's config file {path} doesn't parse",
+        "Correct {path} on the node, and run `systemctl restart kubelet`. The evidence has the parser's error.",
+        "kubernetes cmd/kubelet/app/server.go",
+        "failed to load Kubelet config file /var/lib/kubelet/config.yaml, error failed to decode: couldn't get"
+        " version/kind",
+        "failed to load Kubelet config file /var/lib/kubelet/config.yaml, error failed to read kubelet config file",
+    ),
+    Pattern(
+        Code.NODE_SERVICE_FAILED,
         r"failed to parse kubelet flag: unknown flag: (?P<flag>--[\w-]{1,60})",
         "the kubelet is given {flag}, which this version doesn't have",
         "Remove it from the file that `grep -rl -e {flag} /var/lib/kubelet/kubeadm-flags.env /etc/default"

@@ -18,7 +18,7 @@ def why_not_ready(host: Host, name: str) -> Finding | None:
         # What brought it down is the last that it said.
         journal, state = services[unit]["journal"][-_LAST_LINES if down else 0 :], services[unit]["state"]
         # One that was stopped on purpose may have had any error before.
-        match = matching.best(["\n".join(journal)], catalogue.PATTERNS) if state != "inactive" else None
+        match = matching.best(["\n".join(journal)], catalogue.IN_JOURNALS) if state != "inactive" else None
         if match and (down or not match.pattern.is_symptom):
             lead = f"The node isn't Ready, since its {unit} {'is down' if down else 'fails'}"
             return match.finding(name, lead, matching.Place(name), [match.line])
