@@ -92,11 +92,14 @@ def a_run_that_is_killed_during_helm_leaves_no_secret_and_is_finished_by_the_nex
 def site_and_uninstall_are_refused_during_an_upgrade():
     upgrade = start_playbook("upgrade", **NEW, **VALUES).until_task("Download the new packages")
     others = [start_playbook(name, gpu_operator_test="always", **VALUES) for name in ("site", "uninstall")]
+    refused = [other.result() for other in others]
 
-    for other in others:
-        ran = other.result().failed_with()
-        assert (ran.results["gpu-1"], set(ran.changed.values())) == ("refused: upgrade-in-progress", {0})
     assert upgrade.result().succeeded().results["gpu-1"] == "upgraded"
+    # A run that examines the host after the upgrade has marked it names both reasons.
+    refusals = ("refused: upgrade-in-progress", "refused: upgrade-interrupted, upgrade-in-progress")
+    for ran in refused:
+        assert ran.failed_with().results["gpu-1"] in refusals
+        assert set(ran.changed.values()) == {0}
 
 
 @story.step
